@@ -2,6 +2,7 @@
 
 mod cache;
 mod pipeline;
+mod placement;
 mod segment;
 
 pub(crate) use cache::Cache;

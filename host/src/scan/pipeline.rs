@@ -8,6 +8,8 @@ use std::thread;
 
 use runcore::event::Flow;
 
+use super::placement;
+
 /// Past this, reading is bound by memory and by the one thread that takes the results.
 const MOST_THREADS: usize = 8;
 
@@ -49,8 +51,7 @@ pub(crate) fn run<T: Send>(
         let (sender, results) = mpsc::sync_channel(LEAD * threads);
         for _ in 1..threads {
             let (sender, work) = (sender.clone(), &work);
-            // If the system has no thread to give, this one does the work.
-            let _ = thread::Builder::new().name("runcore".into()).spawn_scoped(scope, move || {
+            placement::spawn(scope, move || {
                 let mut buffer = Vec::new();
                 while claim().is_some_and(|step| sender.send((step, work(step, &mut buffer))).is_ok()) {}
             });
