@@ -81,7 +81,7 @@ impl<const N: usize> Scanner<N> {
         let mut fields = [Field::Missing; N];
         let mut at = 0;
         while at < bytes.len() {
-            match self.scan(bytes, at, &mut fields) {
+            match self.scan(&bytes[at..], &mut fields).map(|rest| bytes.len() - rest.len()) {
                 Some(end) if matches!(bytes.get(end), None | Some(b'\n')) && end - at <= MAX_LINE_BYTES => {
                     visit(Line { span: at..end, fields: Ok(&fields) });
                     at = end + 1;

@@ -14,64 +14,62 @@ use super::syntax::{self, Extent, WINDOW, bits};
 /// assert!(scanner.fields(br#"{"other":[1,]}"#).is_none());
 /// ```
 pub struct Scanner<const N: usize> {
-    /// The line's own object, then each nested object that has wanted fields.
-    levels: Vec<Level>,
+    /// For each hint, the last two keys that came after it.
+    guesses: Box<[[Guess; 2]; HINTS]>,
+    /// For each hint that a name can have, a bit for every field with such a name.
+    candidates: [u32; HINTS],
     names: [&'static [u8]; N],
+    /// The object that each field is in.
+    scopes: [Scope; N],
 }
 
-const BUCKETS: usize = 256;
+/// A hash of what came before a key. It only chooses the guesses to try, so a collision costs time and nothing else.
+type Hint = u8;
+const HINTS: usize = 1 << Hint::BITS;
 
-struct Level {
-    /// For each bucket of keys, a bit for every field whose name falls in it.
-    candidates: [u32; BUCKETS],
-    /// What followed a key of each bucket last time. The last entry is for the first key.
-    guesses: [Guess; BUCKETS + 1],
-    /// The field that this object is the value of.
-    parent: Option<usize>,
-    /// A bit for each field of this object.
-    fields: u32,
-}
+/// Which object a key is in: that under a field, by its index, or one of the following.
+type Scope = u8;
+const LINE: Scope = 32;
+/// An object with no wanted field. The scopes after it are for the objects within.
+const IGNORED: Scope = LINE + 1;
+/// From here on there is no recursion, and no guess.
+const TOO_DEEP: Scope = IGNORED + 3;
 
-/// The bytes from the end of one value to the start of the next, such as `,"model":`, and what they meant. Lines
-/// resemble each other, so one comparison usually replaces the parsing and look-up of a key.
+/// The bytes between a comma or brace and the next value, such as `"model":`, and what they meant. Lines resemble
+/// each other, so one comparison usually replaces the parsing and look-up of a key.
 #[derive(Clone, Copy)]
 struct Guess {
-    bytes: [u8; WINDOW],
+    bytes: u8x32,
     /// A bit for each byte that counts.
-    mask: u64,
+    mask: u32,
     length: u8,
-    key: Key,
-}
-
-#[derive(Clone, Copy)]
-struct Key {
-    bucket: u8,
+    scope: Scope,
     role: Role,
+    field: u8,
+    /// The hint for the key after it.
+    next: Hint,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Unwanted,
-    Field(u8),
+    Field,
     /// The field whose value tells which keys are likely to follow.
-    Kind(u8),
-    Parent {
-        field: u8,
-        level: u8,
-    },
+    Kind,
+    /// A field that has wanted fields within.
+    Parent,
 }
 
-impl Level {
-    fn new(parent: Option<usize>) -> Self {
-        let key = Key { bucket: 0, role: Role::Unwanted };
-        let never = Guess { bytes: [0; WINDOW], mask: u64::MAX, length: 0, key };
-        Self { candidates: [0; BUCKETS], guesses: [never; BUCKETS + 1], parent, fields: 0 }
-    }
+#[inline(always)]
+fn hint_of(text: &[u8]) -> Hint {
+    let byte = |at: usize| text.get(at).copied().unwrap_or(0);
+    let sample = [text.len() as u8, byte(0), byte(text.len() / 2), byte(text.len().wrapping_sub(1))];
+    (u32::from_le_bytes(sample).wrapping_mul(0x9e37_79b1) >> 24) as Hint
 }
 
-fn bucket_of(key: &[u8]) -> usize {
-    let byte = |at: usize| usize::from(key.get(at).copied().unwrap_or(0));
-    (key.len() * 29 + byte(0) * 7 + byte(key.len() / 2) * 3 + byte(key.len().wrapping_sub(1)) * 13) % BUCKETS
+#[inline(always)]
+fn past_space(rest: &[u8]) -> &[u8] {
+    &rest[syntax::space(rest, 0, Extent::Line)..]
 }
 
 impl<const N: usize> Scanner<N> {
@@ -83,128 +81,155 @@ impl<const N: usize> Scanner<N> {
     /// The same, but the fields that are not `wanted` always read as missing, and cost less.
     pub fn picking(paths: [&'static str; N], wanted: impl Fn(usize) -> bool) -> Self {
         const { assert!(N <= 32, "a set of fields is a u32") };
-        let mut scanner = Self { levels: vec![Level::new(None)], names: [b""; N] };
+        let never =
+            Guess { bytes: u8x32::ZERO, mask: 0, length: 0, scope: TOO_DEEP, role: Role::Unwanted, field: 0, next: 0 };
+        let guesses = Box::new([[never; 2]; HINTS]);
+        let mut scanner = Self { guesses, candidates: [0; HINTS], names: [b""; N], scopes: [LINE; N] };
         for (field, path) in paths.into_iter().enumerate().filter(|&(field, _)| wanted(field)) {
             let (outer, name) = path.split_once('.').unzip();
             let parent = outer.and_then(|outer| paths.iter().position(|&path| path == outer));
-            let level = scanner.level_under(parent).unwrap_or_else(|| {
-                scanner.levels.push(Level::new(parent));
-                scanner.levels.len() - 1
-            });
+            scanner.scopes[field] = parent.map_or(LINE, |parent| parent as Scope);
             scanner.names[field] = name.unwrap_or(path).as_bytes();
-            scanner.levels[level].candidates[bucket_of(scanner.names[field])] |= 1 << field;
-            scanner.levels[level].fields |= 1 << field;
+            scanner.candidates[usize::from(hint_of(scanner.names[field]))] |= 1 << field;
         }
         scanner
-    }
-
-    fn level_under(&self, parent: Option<usize>) -> Option<usize> {
-        self.levels.iter().position(|level| level.parent == parent)
     }
 
     /// The fields of one line, if it is a JSON object.
     pub fn fields<'a>(&mut self, line: &'a [u8]) -> Option<[Field<'a>; N]> {
         let mut fields = [Field::Missing; N];
-        let end = self.scan(line, syntax::space(line, 0, Extent::Line), &mut fields)?;
-        (end == line.len()).then_some(fields)
+        self.scan(past_space(line), &mut fields)?.is_empty().then_some(fields)
     }
 
-    /// Scans the object that starts at `at`, and the white space after it.
+    /// Scans the object that the bytes start with, and gives what comes after it and any white space.
     #[inline]
-    pub(super) fn scan<'a>(&mut self, bytes: &'a [u8], at: usize, fields: &mut [Field<'a>; N]) -> Option<usize> {
-        if bytes.get(at) != Some(&b'{') {
-            return None;
-        }
+    pub(super) fn scan<'a>(&mut self, bytes: &'a [u8], fields: &mut [Field<'a>; N]) -> Option<&'a [u8]> {
         fields.fill(Field::Missing);
-        self.object(0, bytes, at, fields).map(|end| syntax::space(bytes, end, Extent::Line))
+        self.object(LINE, 0, bytes.strip_prefix(b"{")?, fields).map(past_space)
     }
 
-    fn object<'a>(&mut self, level: usize, bytes: &'a [u8], open: usize, out: &mut [Field<'a>; N]) -> Option<usize> {
-        let (mut at, mut previous, mut kind_of_line) = (open, BUCKETS, 0);
-        loop {
-            let guess = &self.levels[level].guesses[previous];
-            let same = syntax::peek(bytes, at, |window| {
-                u8x32::from_array(window).simd_eq(u8x32::from_array(guess.bytes)).to_bitmask()
-            });
-            let same = u64::from(same);
-            let key;
-            (key, at) = if same & guess.mask == guess.mask {
-                (guess.key, at + usize::from(guess.length))
-            } else {
-                match self.learn(level, previous, bytes, at)? {
-                    (Some(key), value) => (key, value),
-                    (None, end) => return Some(end),
-                }
-            };
-            at = syntax::space(bytes, at, Extent::Line);
-            match key.role {
-                Role::Unwanted => at = syntax::value::<false>(bytes, at, Extent::Line)?.1,
-                Role::Field(field) => (out[usize::from(field)], at) = syntax::value::<true>(bytes, at, Extent::Line)?,
-                Role::Kind(field) => {
-                    let start = at;
-                    (out[usize::from(field)], at) = syntax::value::<true>(bytes, at, Extent::Line)?;
-                    kind_of_line = (at - start) * 53 + usize::from(bytes[at - 2]) * 11;
-                }
-                Role::Parent { field, level } => at = self.nested(field.into(), level.into(), bytes, at, out)?,
-            }
-            if bytes.get(at) == Some(&b'}') {
-                return Some(at + 1);
-            }
-            previous = (usize::from(key.bucket) + kind_of_line) % BUCKETS;
-        }
-    }
-
-    fn nested<'a>(
+    /// Takes the bytes after an opening brace, and gives those after the closing one.
+    fn object<'a>(
         &mut self,
-        field: usize,
-        level: usize,
-        bytes: &'a [u8],
-        at: usize,
+        scope: Scope,
+        mut hint: Hint,
+        mut rest: &'a [u8],
         out: &mut [Field<'a>; N],
-    ) -> Option<usize> {
-        if !matches!(out[field], Field::Missing) {
-            // A repeated key replaces the whole object.
-            bits(self.levels[level].fields).for_each(|inner| out[inner] = Field::Missing);
+    ) -> Option<&'a [u8]> {
+        if rest.first() != Some(&b'"')
+            && let [b'}', after @ ..] = past_space(rest)
+        {
+            return Some(after);
         }
-        let end;
-        (out[field], end) = match *bytes.get(at)? {
-            b'{' => self.object(level, bytes, at, out).map(|end| (Field::Nested(&bytes[at..end]), end))?,
-            _ => syntax::value::<true>(bytes, at, Extent::Line)?,
-        };
-        Some(end)
+        let mut kind = hint;
+        loop {
+            let guess = match self.recall(scope, hint, rest) {
+                Some(guess) => {
+                    rest = &rest[guess.length.into()..];
+                    guess
+                }
+                None => {
+                    rest = self.learn(scope, hint, kind, rest)?;
+                    &self.guesses[usize::from(hint)][0]
+                }
+            };
+            let (role, field) = (guess.role, usize::from(guess.field));
+            hint = guess.next;
+            let end = match (*rest.first()?, role) {
+                (b'"', Role::Unwanted) => syntax::string(rest, 0, drop)?,
+                (b'"', Role::Field) => syntax::string(rest, 0, |text| out[field] = text)?,
+                (b'"', Role::Kind) => {
+                    let end = syntax::string(rest, 0, |text| out[field] = text)?;
+                    kind = hint_of(&rest[1..end - 1]);
+                    hint = kind;
+                    end
+                }
+                (b'0'..=b'9', Role::Unwanted) => syntax::magnitude::<false>(rest, drop)?,
+                (b'0'..=b'9', Role::Field) => {
+                    syntax::magnitude::<true>(rest, |number| out[field] = Field::Number(number))?
+                }
+                _ => rest.len() - self.any_value(scope, !hint, role, field, rest, out)?.len(),
+            };
+            match rest.split_at_checked(end)?.1 {
+                [b',', more @ ..] => rest = more,
+                [b'}', after @ ..] => return Some(after),
+                other => match past_space(other) {
+                    [b'}', after @ ..] => return Some(after),
+                    spaced => rest = spaced.strip_prefix(b",")?,
+                },
+            }
+        }
     }
 
-    /// Parses up to the next value and remembers the way. Gives no key if the object ends instead.
     #[inline(never)]
-    fn learn(&mut self, level: usize, previous: usize, bytes: &[u8], from: usize) -> Option<(Option<Key>, usize)> {
-        let first = previous == BUCKETS;
-        let mut at = syntax::space(bytes, from + usize::from(first), Extent::Line);
-        match *bytes.get(at)? {
-            b'}' => return Some((None, at + 1)),
-            b',' if !first => at = syntax::space(bytes, at + 1, Extent::Line),
-            _ if !first => return None,
-            _ => {}
+    fn any_value<'a>(
+        &mut self,
+        scope: Scope,
+        hint: Hint,
+        role: Role,
+        field: usize,
+        rest: &'a [u8],
+        out: &mut [Field<'a>; N],
+    ) -> Option<&'a [u8]> {
+        let rest = past_space(rest);
+        if role == Role::Parent && !matches!(out[field], Field::Missing) {
+            // A repeated key replaces the whole object.
+            (0..N)
+                .filter(|&inner| usize::from(self.scopes[inner]) == field)
+                .for_each(|inner| out[inner] = Field::Missing);
         }
-        let (name, value) = syntax::key(bytes, at, Extent::Line)?;
+        match (role, rest) {
+            (Role::Unwanted, [b'{', inner @ ..]) if scope + 1 < TOO_DEEP => {
+                self.object(scope.max(LINE) + 1, hint, inner, out)
+            }
+            (Role::Unwanted, _) => rest.get(syntax::value::<false>(rest, 0, Extent::Line)?.1..),
+            (Role::Parent, [b'{', inner @ ..]) => {
+                let after = self.object(field as Scope, hint, inner, out)?;
+                out[field] = Field::Nested(&rest[..rest.len() - after.len()]);
+                Some(after)
+            }
+            _ => {
+                let end;
+                (out[field], end) = syntax::value::<true>(rest, 0, Extent::Line)?;
+                rest.get(end..)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn recall(&self, scope: Scope, hint: Hint, rest: &[u8]) -> Option<&Guess> {
+        let window = u8x32::from_array(*rest.first_chunk()?);
+        self.guesses[usize::from(hint)].iter().find(|guess| {
+            let same = window.simd_eq(guess.bytes).to_bitmask();
+            same & guess.mask == guess.mask && guess.scope == scope
+        })
+    }
+
+    /// Parses up to the next value and remembers the way.
+    #[inline(never)]
+    fn learn<'a>(&mut self, scope: Scope, hint: Hint, kind: Hint, rest: &'a [u8]) -> Option<&'a [u8]> {
+        let (name, length) = syntax::key(rest, syntax::space(rest, 0, Extent::Line), Extent::Line)?;
         let name = name.string()?;
-        let bucket = bucket_of(&name);
-        let role = match bits(self.levels[level].candidates[bucket]).find(|&field| *self.names[field] == *name) {
+        let is_it = |&field: &usize| self.scopes[field] == scope && *self.names[field] == *name;
+        let field = bits(self.candidates[usize::from(hint_of(&name))]).find(is_it);
+        let role = match field {
             None => Role::Unwanted,
-            Some(field) => match self.level_under(Some(field)) {
-                None if *name == *b"type" => Role::Kind(field as u8),
-                None => Role::Field(field as u8),
-                Some(inner) => Role::Parent { field: field as u8, level: inner as u8 },
-            },
+            Some(field) if self.scopes.contains(&(field as Scope)) => Role::Parent,
+            Some(_) if *name == *b"type" => Role::Kind,
+            Some(_) => Role::Field,
         };
-        let key = Key { bucket: bucket as u8, role };
-        if let length @ ..=WINDOW = value - from {
-            self.levels[level].guesses[previous] = Guess {
-                bytes: syntax::peek(bytes, from, |window| window),
-                mask: (1 << length) - 1,
-                length: length as u8,
-                key,
-            };
-        }
-        Some((Some(key), value))
+        let fitting = rest.first_chunk().filter(|_| length <= WINDOW);
+        let guess = Guess {
+            bytes: u8x32::from_array(fitting.copied().unwrap_or_default()),
+            mask: u32::MAX >> WINDOW.saturating_sub(length),
+            length: length as u8,
+            scope: if fitting.is_some() { scope } else { TOO_DEEP },
+            role,
+            field: field.unwrap_or(0) as u8,
+            next: hint_of(&name).wrapping_add(kind),
+        };
+        let [latest, older] = &mut self.guesses[usize::from(hint)];
+        *older = std::mem::replace(latest, guess);
+        Some(&rest[length..])
     }
 }

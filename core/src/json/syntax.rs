@@ -1,7 +1,7 @@
 //! The grammar. Each function takes the position where a token starts and gives the one just past it, or `None`.
 
 use smallvec::SmallVec;
-use wide::u8x32;
+use wide::{i8x32, u8x32};
 
 use super::Field;
 
@@ -15,18 +15,20 @@ pub(super) enum Extent {
 /// How many bytes are looked at in one step.
 pub(super) const WINDOW: usize = 32;
 
-/// What `look` makes of the bytes at a position. Past the end they are NULs, which no token may contain.
+/// What `look` makes of the first bytes. Past the end they are NULs, which no token may contain.
 /// Only the result leaves the two branches, so that the bytes can stay in registers.
 #[inline(always)]
-pub(super) fn peek<const N: usize, T>(bytes: &[u8], at: usize, look: impl FnOnce([u8; N]) -> T) -> T {
+fn peek<const N: usize, T>(bytes: &[u8], look: impl FnOnce([u8; N]) -> T) -> T {
     #[cold]
     #[inline(never)]
-    fn near_end<const N: usize, T>(bytes: &[u8], at: usize, look: impl FnOnce([u8; N]) -> T) -> T {
-        look(std::array::from_fn(|i| bytes.get(at + i).copied().unwrap_or(0)))
+    fn near_end<const N: usize, T>(bytes: &[u8], look: impl FnOnce([u8; N]) -> T) -> T {
+        let mut window = [0; N];
+        window[..bytes.len()].copy_from_slice(bytes);
+        look(window)
     }
-    match bytes.get(at..at.wrapping_add(N)).and_then(|window| window.first_chunk()) {
+    match bytes.first_chunk() {
         Some(&window) => look(window),
-        None => near_end(bytes, at, look),
+        None => near_end(bytes, look),
     }
 }
 
@@ -59,38 +61,44 @@ fn through_first(bits: u32) -> u32 {
 
 /// A string, from its opening quote.
 #[inline(always)]
-pub(super) fn string(bytes: &[u8], open: usize) -> Option<(Field<'_>, usize)> {
-    let (mut at, mut non_ascii) = (open + 1, 0);
-    loop {
-        let (stops, high_bits) = peek(bytes, at, |window| {
-            let window = u8x32::from_array(window);
-            ((equal(window, b'"') | equal(window, b'\\') | controls(window)).to_bitmask(), window.to_bitmask())
+pub(super) fn string<'a>(bytes: &'a [u8], open: usize, keep: impl FnOnce(Field<'a>)) -> Option<usize> {
+    let mut rest = bytes.get(open + 1..)?;
+    let inside = rest;
+    let plain = loop {
+        let stops = peek(rest, |window| {
+            // Taken as signed, a byte that is not ASCII is below a space too.
+            let window = i8x32::from_array(window.map(u8::cast_signed));
+            let [quote, backslash, space] = b"\"\\ ".map(|byte| i8x32::splat(byte.cast_signed()));
+            (window.simd_eq(quote) | window.simd_eq(backslash) | window.simd_lt(space)).to_bitmask()
         });
-        non_ascii |= high_bits & through_first(stops);
         if stops != 0 {
-            at += stops.trailing_zeros() as usize;
-            break;
+            break inside.len() - rest.len() + stops.trailing_zeros() as usize;
         }
-        at += WINDOW;
+        rest = rest.get(WINDOW..)?;
+    };
+    if *inside.get(plain)? == b'"' {
+        keep(Field::Text(&inside[..plain]));
+        return Some(open + plain + 2);
     }
-    let is_plain = *bytes.get(at)? == b'"';
-    let close = if is_plain { at } else { closing_quote(bytes, at)? };
-    let inside = bytes.get(open + 1..close)?;
-    Some((if is_plain && non_ascii == 0 { Field::Text(inside) } else { Field::Escaped(inside) }, close + 1))
+    let close = closing_quote(inside, plain)?;
+    keep(Field::Escaped(inside.get(..close)?));
+    Some(open + close + 2)
 }
 
-/// The end of a string that has escapes. All of those in a window are checked together.
+/// The end of a string that is not plain ASCII. All the escapes in a window are checked together.
 #[inline(never)]
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     const ODD_BITS: u32 = 0xaaaa_aaaa;
     let mut first_is_escaped = 0;
     loop {
-        let [backslashes, quotes, controls, simple] = peek(bytes, at, |window| {
+        let [backslashes, quotes, controls] = peek(bytes.get(at..)?, |window| {
             let window = u8x32::from_array(window);
-            let (backslashes, quotes) = (equal(window, b'\\'), equal(window, b'"'));
-            let simple = b"/bfnrt".iter().fold(backslashes | quotes, |all, &letter| all | equal(window, letter));
-            [backslashes, quotes, controls(window), simple].map(u8x32::to_bitmask)
+            [equal(window, b'\\'), equal(window, b'"'), controls(window)].map(u8x32::to_bitmask)
         });
+        if backslashes | quotes | controls | first_is_escaped == 0 {
+            at += WINDOW;
+            continue;
+        }
         // In a run of backslashes every other one escapes the byte after it. Subtracting the run from alternating
         // bits makes that pattern start wherever the run does.
         let runs = backslashes & !first_is_escaped;
@@ -98,8 +106,8 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
         let escaped = escapers_and_ends ^ (backslashes | first_is_escaped);
         let ends = quotes & !escaped;
         let inside = through_first(ends);
-        let has_digits = |bit: usize| bytes.get(at + bit - 1..).and_then(escaped_unit).is_some();
-        if controls & inside != 0 || !bits(escaped & inside & !simple).all(has_digits) {
+        let letters = escaped & inside & !(backslashes | quotes);
+        if controls & inside != 0 || (letters != 0 && !are_escapes(bytes, at, letters)) {
             return None;
         }
         if ends != 0 {
@@ -107,6 +115,16 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
         }
         (first_is_escaped, at) = ((escapers_and_ends & backslashes) >> (WINDOW - 1), at + WINDOW);
     }
+}
+
+/// Whether these bytes of a window may each follow a backslash.
+#[inline(always)]
+fn are_escapes(bytes: &[u8], at: usize, letters: u32) -> bool {
+    let simple = peek(&bytes[at..], |window| {
+        let window = u8x32::from_array(window);
+        b"bfnrt".iter().fold(equal(window, b'/'), |all, &letter| all | equal(window, letter)).to_bitmask()
+    });
+    bits(letters & !simple).all(|bit| bytes.get(at + bit - 1..).and_then(escaped_unit).is_some())
 }
 
 /// The position of each bit that is set.
@@ -126,72 +144,106 @@ pub(super) fn escaped_unit(bytes: &[u8]) -> Option<u16> {
     digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }
 
-/// A run of digits: its value, which means nothing past 19 of them, and its end. Eight are taken at a time, with no
-/// branch on their number.
+/// How many digits the bytes start with, up to eight.
 #[inline(always)]
-fn digits(bytes: &[u8], mut at: usize, mut value: u64) -> (u64, usize) {
+fn some_digits(bytes: &[u8]) -> usize {
     const EACH: u64 = 0x0101_0101_0101_0101;
-    const SCALE: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let values = peek(bytes, u64::from_le_bytes) ^ (EACH * 0x30);
+    ((values.wrapping_add(EACH * 0x76) | values) & (EACH * 0x80)).trailing_zeros() as usize / 8
+}
+
+/// A run of at least one digit.
+#[inline(always)]
+fn digits(bytes: &[u8], start: usize) -> Option<usize> {
+    let mut end = start;
     loop {
-        let word = peek(bytes, at, u64::from_le_bytes) ^ (EACH * 0x30);
-        let count = ((word.wrapping_add(EACH * 0x76) | word) & (EACH * 0x80)).trailing_zeros() / 8;
-        let ones = word.unbounded_shl(64 - 8 * count);
-        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        value = value.wrapping_mul(SCALE[count as usize]).wrapping_add(fours.wrapping_mul(10_000 << 32 | 1) >> 32);
-        at += count as usize;
-        if count < 8 {
-            return (value, at);
+        match some_digits(bytes.get(end..)?) {
+            8 => end += 8,
+            count => return Some(end + count).filter(|&end| end > start),
         }
     }
 }
 
-/// A number. Its value is worked out only if it is `WANTED`.
+/// The value of the first `count` bytes, which are one to eight digits. They are taken together, with no branch.
 #[inline(always)]
-fn number<const WANTED: bool>(bytes: &[u8], start: usize) -> Option<(f64, usize)> {
-    let first = start + usize::from(bytes.get(start) == Some(&b'-'));
-    let (whole, mut at) = digits(bytes, first, 0);
-    if (at == first) | ((*bytes.get(first)? == b'0') & (at > first + 1)) {
+fn digits_value(bytes: &[u8], count: usize) -> u64 {
+    let ones = peek(bytes, u64::from_le_bytes).wrapping_shl(64 - 8 * count as u32) & 0x0f0f_0f0f_0f0f_0f0f;
+    let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+/// A number that starts with a digit. Its value is worked out only if it is `WANTED`.
+#[inline(always)]
+pub(super) fn magnitude<const WANTED: bool>(bytes: &[u8], keep: impl FnOnce(f64)) -> Option<usize> {
+    let mut count = some_digits(bytes);
+    if (*bytes.first()? == b'0') & (count > 1) {
         return None;
     }
-    if !matches!(bytes.get(at), Some(b'.' | b'e' | b'E')) && first == start && at - first < 19 {
-        return Some((whole as i64 as f64, at));
+    if count == 8 {
+        count = 8 + some_digits(bytes.get(8..)?);
     }
-    let some_digits = |from: usize| Some(digits(bytes, from, 0).1).filter(|&end| end > from);
+    if matches!(bytes.get(count), Some(b'.' | b'e' | b'E')) || count == 16 {
+        let end = long_number(bytes, count)?;
+        keep(if WANTED { parse_float(bytes.get(..end)?) } else { 0.0 });
+        return Some(end);
+    }
+    let whole = match count.checked_sub(9) {
+        _ if !WANTED => 0,
+        None => digits_value(bytes, count),
+        Some(high) => digits_value(bytes, high + 1) * 100_000_000 + digits_value(&bytes[high + 1..], 8),
+    };
+    keep(whole as i64 as f64);
+    Some(count)
+}
+
+/// A number that is known to start with so many digits.
+#[inline(never)]
+fn long_number(bytes: &[u8], known: usize) -> Option<usize> {
+    let mut at = if known < 16 { known } else { digits(bytes, 0)? };
     if bytes.get(at) == Some(&b'.') {
-        at = some_digits(at + 1)?;
+        at = digits(bytes, at + 1)?;
     }
     if matches!(bytes.get(at), Some(b'e' | b'E')) {
-        at = some_digits(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+        at = digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
     }
-    Some((if WANTED { fast_float2::parse(&bytes[start..at]).ok()? } else { 0.0 }, at))
+    Some(at)
+}
+
+#[inline(never)]
+fn parse_float(number: &[u8]) -> f64 {
+    fast_float2::parse(number).expect("every JSON number is a float")
 }
 
 #[inline(always)]
-fn literal<const N: usize>(bytes: &[u8], at: usize, word: &[u8; N]) -> Option<usize> {
-    (bytes.get(at..)?.first_chunk() == Some(word)).then_some(at + N)
+fn past(bytes: &[u8], at: usize, byte: u8) -> Option<usize> {
+    (*bytes.get(at)? == byte).then_some(at + 1)
 }
 
-/// Any value. Unless it is `WANTED`, only the end that is given means anything.
+/// Any value, and its end. Unless it is `WANTED`, only the end means anything.
 #[inline(always)]
 pub(super) fn value<const WANTED: bool>(bytes: &[u8], at: usize, extent: Extent) -> Option<(Field<'_>, usize)> {
-    match *bytes.get(at)? {
-        b'"' => string(bytes, at),
-        ..=b'9' => number::<WANTED>(bytes, at).map(|(number, end)| (Field::Number(number), end)),
-        b'n' => Some((Field::Null, literal(bytes, at, b"null")?)),
-        b't' => Some((Field::Bool(true), literal(bytes, at, b"true")?)),
-        b'f' => Some((Field::Bool(false), literal(bytes, at, b"false")?)),
-        b'{' | b'[' => container(bytes, at, extent).map(|(end, _)| (Field::Nested(&bytes[at..end]), end)),
-        _ => None,
-    }
+    let mut field = Field::Missing;
+    let rest = bytes.get(at..)?;
+    let length = match *rest {
+        [b'"', ..] => string(rest, 0, |text| field = text)?,
+        [b'0'..=b'9', ..] => magnitude::<WANTED>(rest, |number| field = Field::Number(number))?,
+        [b'-', b'0'..=b'9', ..] => 1 + magnitude::<WANTED>(&rest[1..], |number| field = Field::Number(-number))?,
+        [b'n', b'u', b'l', b'l', ..] => return Some((Field::Null, at + 4)),
+        [b't', b'r', b'u', b'e', ..] => return Some((Field::Bool(true), at + 4)),
+        [b'f', b'a', b'l', b's', b'e', ..] => return Some((Field::Bool(false), at + 5)),
+        [b'{' | b'[', ..] => return container(bytes, at, extent).map(|(end, _)| (Field::Nested(&bytes[at..end]), end)),
+        _ => return None,
+    };
+    Some((field, at + length))
 }
 
 /// A key with its colon, up to the start of the value.
 #[inline(always)]
 pub(super) fn key(bytes: &[u8], at: usize, extent: Extent) -> Option<(Field<'_>, usize)> {
-    literal(bytes, at, b"\"")?;
-    let (key, end) = string(bytes, at)?;
-    let after_colon = literal(bytes, space(bytes, end, extent), b":")?;
+    let mut key = Field::Missing;
+    let end = string(bytes, past(bytes, at, b'"')? - 1, |text| key = text)?;
+    let after_colon = past(bytes, space(bytes, end, extent), b':')?;
     Some((key, space(bytes, after_colon, extent)))
 }
 
