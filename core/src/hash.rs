@@ -18,6 +18,17 @@ pub type Map<K, V> = std::collections::HashMap<K, V, FixedState>;
 #[expect(clippy::disallowed_types, reason = "the hasher is fixed")]
 pub type DigestMap<V> = std::collections::HashMap<Digest, V, BuildHasherDefault<Prehashed>>;
 
+/// A set of digests, which numbers them.
+pub(crate) type DigestSet = indexmap::IndexSet<Digest, BuildHasherDefault<Prehashed>>;
+
+/// A poor hash that takes no branch on the length: enough to choose what to try first.
+#[inline(always)]
+pub(crate) fn sample(text: &[u8]) -> u8 {
+    let byte = |at: usize| text.get(at).copied().unwrap_or(0);
+    let sample = [text.len() as u8, byte(0), byte(text.len() / 2), byte(text.len().wrapping_sub(1))];
+    (u32::from_le_bytes(sample).wrapping_mul(0x9e37_79b1) >> 24) as u8
+}
+
 /// A 128-bit hash, wide enough to stand for the bytes it was made from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest([u64; 2]);
@@ -30,10 +41,10 @@ impl Digest {
         Self([hash as u64, (hash >> 64) as u64])
     }
 
-    /// A digest of the pair, in this order.
+    /// A digest of this and a number.
     #[inline]
-    pub fn and(self, other: Self) -> Self {
-        Self([0, 1].map(|half| self.0[half].wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23) ^ other.0[half]))
+    pub(crate) fn and(self, number: u64) -> Self {
+        Self(self.0.map(|half| half ^ (number + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
     }
 
     /// Half of it, for where a collision is harmless.

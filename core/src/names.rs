@@ -1,7 +1,9 @@
 //! Strings that repeat, kept once and referred to by number.
 
+use std::num::NonZeroU32;
+
 use crate::Text;
-use crate::hash::OrderedSet;
+use crate::hash::{self, Digest, DigestSet, OrderedSet};
 use crate::json::Field;
 
 /// The number of a string in a [`Names`].
@@ -19,13 +21,31 @@ impl Name {
     }
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Names(OrderedSet<Text>);
+#[derive(Debug)]
+pub(crate) struct Names {
+    all: OrderedSet<Text>,
+    /// By a sample of its bytes, the last string that was added, if its number is small. A hit saves hashing it.
+    recent: [u8; 256],
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        Self { all: OrderedSet::default(), recent: [0; 256] }
+    }
+}
 
 impl Names {
     #[inline]
     pub fn add(&mut self, text: &[u8]) -> Name {
-        let index = self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(Text::from_wtf8(text)).0);
+        let sample = usize::from(hash::sample(text));
+        let recent = Name(self.recent[sample].into());
+        if self.get(recent).is_some_and(|known| **known == *text) { recent } else { self.look_up(text, sample) }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, text: &[u8], sample: usize) -> Name {
+        let index = self.all.get_index_of(text).unwrap_or_else(|| self.all.insert_full(Text::from_wtf8(text)).0);
+        self.recent[sample] = (index + 1) as u8;
         Name(index as u32 + 1)
     }
 
@@ -37,7 +57,7 @@ impl Names {
     /// Adds a string that is allocated already, and shares it.
     #[inline]
     pub fn share(&mut self, text: Option<&Text>) -> Name {
-        text.map_or(Name::NONE, |text| Name(self.0.insert_full(text.clone()).0 as u32 + 1))
+        text.map_or(Name::NONE, |text| Name(self.all.insert_full(text.clone()).0 as u32 + 1))
     }
 
     /// Adds a field that is a string and not empty.
@@ -53,22 +73,52 @@ impl Names {
 
     #[inline]
     pub fn get(&self, name: Name) -> Option<&Text> {
-        self.0.get_index(name.index().wrapping_sub(1))
+        self.all.get_index(name.index().wrapping_sub(1))
     }
 
     /// The strings by [`Name::index`].
     pub fn iter(&self) -> impl Iterator<Item = Option<&Text>> {
-        std::iter::once(None).chain(self.0.iter().map(Some))
+        std::iter::once(None).chain(self.all.iter().map(Some))
     }
 
     /// The length of a table by [`Name::index`].
     pub fn table_length(&self) -> usize {
-        self.0.len() + 1
+        self.all.len() + 1
     }
 
     /// Roughly the memory it takes.
     pub fn weight(&self) -> usize {
-        self.0.iter().map(|text| text.len() + 72).sum()
+        self.all.iter().map(|text| text.len() + 72).sum()
+    }
+}
+
+/// The number of a digest in a [`Keys`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key(NonZeroU32);
+
+impl Key {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+/// Numbers for strings that are only ever compared.
+#[derive(Debug, Default)]
+pub(crate) struct Keys(DigestSet);
+
+impl Keys {
+    #[inline]
+    pub fn add(&mut self, digest: Digest) -> Key {
+        Key(NonZeroU32::MIN.saturating_add(self.0.insert_full(digest).0 as u32))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn reserve(&mut self, count: usize) {
+        self.0.reserve(count);
     }
 }
 

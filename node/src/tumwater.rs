@@ -299,11 +299,11 @@ impl TumwaterMerges {
 
     #[napi(catch_unwind)]
     pub fn sha(&self, pin: u32) -> Option<Str> {
-        self.0.odd_shas.get(&(pin as usize)).map(|sha| Str(sha.to_vec()))
+        self.0.odd_shas.get(&pin).map(|sha| Str(sha.to_vec()))
     }
 
     #[napi(catch_unwind)]
     pub fn verdict(&self, outcome: u32) -> Option<Str> {
-        self.0.odd_verdicts.get(&(outcome as usize)).map(|verdict| Str(verdict.to_vec()))
+        self.0.odd_verdicts.get(&outcome).map(|verdict| Str(verdict.to_vec()))
     }
 }

@@ -56,7 +56,10 @@ impl<'a> Head<'a> {
         if self.is_versioned(rules) {
             return self.event;
         }
-        let renamed = self.kind.string().filter(|_| self.may_be_old(rules)).as_deref().and_then(legacy::renamed_type);
+        if !self.may_be_old(rules) {
+            return self.kind;
+        }
+        let renamed = self.kind.string().as_deref().and_then(legacy::renamed_type);
         renamed.map_or(self.kind, |kind| Field::Text(kind.as_bytes()))
     }
 

@@ -1,115 +1,175 @@
 //! Giving each queued run its pin, and so its verdict.
 
-use super::join::{Join, MergeEvent, Need, Run, Start, is_within_reach};
+use super::join::{Need, is_within_reach};
+use super::runs::{Depth, Run, Start};
+use super::texts::TextRef;
 use crate::event::Rules;
 use crate::hash::{Digest, Map};
-use crate::names::Name;
-use crate::verdict::{Finality, Outcome, Outcomes, Pin, Pins, Stamp, Verdict};
+use crate::names::{Key, Keys, Name};
+use crate::verdict::{Merges, Outcome, Pin, Stamps, Timelines, Verdict, Walks};
 
-/// The pins and outcomes of a [`Join`] in log order, and which pins its runs have claimed.
-pub(super) struct Claims<'a> {
-    join: &'a Join,
-    rules: Rules,
-    /// Each source's pins, and how many of them are still free.
-    by_source: Map<Name, (Pins, usize)>,
-    outcomes: Outcomes,
-    /// The pins that have a run id, again. Between these and their outcomes the order in the log stands for the time,
-    /// so that no clock can part them.
-    by_run: Map<(Name, Digest), Pins>,
-    /// The outcomes again, if there are such pins: under their commit and their own run id, or lack of one.
-    outcomes_by_run: Outcomes,
-    pub need: Need,
+#[derive(Debug)]
+pub(super) struct PinPlace {
+    pub depth: Depth,
+    pub source: Name,
+    pub run: Option<Key>,
+    pub commit: Option<TextRef>,
 }
 
-/// A run's pin, and the outcome that is its verdict if there is one yet, by their indexes in the [`Join`].
-pub(super) type Claim = (usize, Option<usize>);
-
-fn with_id(commit: Digest, run_id: Option<Digest>) -> Digest {
-    run_id.map_or(commit, |id| commit.and(id))
+#[derive(Debug)]
+pub(super) struct OutcomePlace {
+    pub depth: Depth,
+    pub run: Option<Key>,
+    pub verdict: Name,
 }
 
-fn order<T>(event: &MergeEvent<T>) -> Stamp {
-    (-(event.depth as f64)).into()
+/// The pins and outcomes of a log, newest first, and where each stands in it.
+#[derive(Debug, Default)]
+pub(super) struct MergeLog {
+    /// Commits and run ids, each together with its source.
+    pub keys: Keys,
+    merges: Merges,
+    pins: Vec<PinPlace>,
+    outcomes: Vec<OutcomePlace>,
 }
 
-fn claim_of(pin: &Pin, verdict: Option<Verdict>) -> Claim {
-    verdict.map_or((pin.id, None), |verdict| (verdict.pin, Some(verdict.outcome)))
-}
+impl MergeLog {
+    pub fn reserve(&mut self, merges: usize) {
+        self.keys.reserve(merges);
+        self.merges.pins.reserve(merges);
+        self.merges.outcomes.reserve(merges);
+        self.pins.reserve(merges);
+        self.outcomes.reserve(merges);
+    }
 
-impl<'a> Claims<'a> {
-    pub fn new(join: &'a Join, rules: Rules) -> Self {
-        let (mut by_source, mut by_run) = (Map::<_, (Pins, usize)>::default(), Map::<_, Pins>::default());
-        for (id, event) in join.pins.iter().enumerate().rev() {
-            let pin = |ts| Pin { ts, commit: event.commit, recovery: event.detail.recovery, id };
-            if let Some(run_id) = join.id(event.run_id) {
-                by_run.entry((event.detail.source, run_id)).or_default().push(pin(order(event)));
-            }
-            let (pins, free) = by_source.entry(event.detail.source).or_default();
-            pins.push(pin(event.ts.clone()));
-            *free += 1;
-        }
-        let (mut outcomes, mut outcomes_by_run) = (Outcomes::default(), Outcomes::default());
-        outcomes.reserve(join.outcomes.len());
-        for (id, event) in join.outcomes.iter().enumerate().rev() {
-            let outcome = Outcome { finality: Finality::of(join.names.get(event.detail).map(|text| &**text)), id };
-            outcomes.push(event.commit, event.ts.clone(), outcome);
-            if !by_run.is_empty() {
-                outcomes_by_run.push(with_id(event.commit, join.id(event.run_id)), order(event), outcome);
-            }
-        }
-        Self { join, rules, by_source, outcomes, by_run, outcomes_by_run, need: Need::NOTHING }
+    pub fn len(&self) -> usize {
+        self.pins.len() + self.outcomes.len()
     }
 
     #[inline]
-    pub fn claim(&mut self, run: &Run, start: Option<Start>) -> Option<Claim> {
-        self.claim_by_id(run, start).or_else(|| self.claim_by_time(run, start))
+    pub fn run_key(&mut self, source: Name, id: Option<Digest>) -> Option<Key> {
+        id.map(|id| self.keys.add(id.and(source.index() as u64)))
+    }
+
+    #[inline]
+    pub fn add_pin(&mut self, pin: Pin, place: PinPlace) {
+        self.merges.pins.push(pin);
+        self.pins.push(place);
+    }
+
+    #[inline]
+    pub fn add_outcome(&mut self, outcome: Outcome, place: OutcomePlace) {
+        self.merges.outcomes.push(outcome);
+        self.outcomes.push(place);
+    }
+}
+
+/// Which pins the runs have claimed so far.
+pub(super) struct Claims<'a> {
+    log: &'a MergeLog,
+    rules: Rules,
+    by_source: Timelines,
+    /// For each source, how many of its pins are still free.
+    free: Vec<u32>,
+    by_commit: Timelines,
+    walks: Walks,
+    /// The pins that have a run id, again. Between these and their outcomes the order in the log stands for the time,
+    /// so that no clock can part them.
+    by_run: Timelines,
+    /// If there are such pins, the last outcome under each commit and run id, or lack of one.
+    last_outcomes: Map<(Key, Option<Key>), u32>,
+    walks_by_run: Walks,
+    pub need: Need,
+}
+
+/// The commit that a run's verdict is about, and that verdict if there is one yet.
+pub(super) type Claim = (Option<TextRef>, Option<Name>);
+
+impl<'a> Claims<'a> {
+    pub fn new(log: &'a MergeLog, sources: usize, rules: Rules) -> Self {
+        let (mut by_source, mut by_run, mut has_ids) = (Timelines::default(), Timelines::default(), false);
+        let pinned = |id| log.merges.pin(id).ts;
+        for (id, pin) in (0..log.pins.len() as u32).zip(&log.pins).rev() {
+            by_source.push(pin.source.index(), id, pinned);
+            if let Some(run) = pin.run {
+                by_run.push(run.index(), id, pinned);
+                has_ids = true;
+            }
+        }
+        let (mut by_commit, mut last_outcomes) = (Timelines::with_keys(log.keys.len()), Map::default());
+        last_outcomes.reserve(if has_ids { log.outcomes.len() } else { 0 });
+        for (id, place) in (0..log.outcomes.len() as u32).zip(&log.outcomes).rev() {
+            let commit = log.merges.outcome(id).commit;
+            by_commit.push(commit.index(), id, |id| log.merges.outcome(id).ts);
+            if has_ids {
+                last_outcomes.insert((commit, place.run), id);
+            }
+        }
+        let (free, (walks, walks_by_run)) = (vec![u32::MAX; sources], Default::default());
+        Self { log, rules, by_source, free, by_commit, walks, by_run, last_outcomes, walks_by_run, need: Need::NOTHING }
+    }
+
+    #[inline]
+    pub fn claim(&mut self, run: &Run, id: Option<Key>, stamps: &Stamps) -> Option<Claim> {
+        let started = if let Start::Found { depth, .. } = run.start { Some(depth) } else { None };
+        let by_id = id.and_then(|id| self.claim_by_id(id, started));
+        let (claimed, verdict) = by_id.or_else(|| self.claim_by_time(run, id, started, stamps))?;
+        let pin = &self.log.pins[verdict.map_or(claimed, |verdict| verdict.pin) as usize];
+        Some((pin.commit, verdict.map(|verdict| self.log.outcomes[verdict.outcome as usize].verdict)))
     }
 
     /// A run with an id takes its first pin that has the same, and the verdict at the end of that chain.
-    fn claim_by_id(&mut self, run: &Run, start: Option<Start>) -> Option<Claim> {
-        let (join, id) = (self.join, self.join.id(run.id)?);
-        let pins = self.by_run.get_mut(&(run.source, id))?;
-        let since_start =
-            pins.all.partition_point(|pin| start.is_some_and(|start| join.pins[pin.id].depth > start.depth));
+    fn claim_by_id(&mut self, id: Key, started: Option<Depth>) -> Option<(u32, Option<Verdict>)> {
+        let (log, pins) = (self.log, self.by_run.get(id.index()).ids);
+        let depth = |pin: u32| log.pins[pin as usize].depth;
+        let pins = &pins[pins.partition_point(|&pin| started.is_some_and(|started| depth(pin) > started))..];
         // An end that had to be written twice leaves a pin too many.
-        let first = since_start + pins.all[since_start..].iter().skip(1).take_while(|next| !next.recovery).count();
-        let claimed = pins.all.get(first)?.clone();
-        let verdict = pins.end_of_chain(first, |pin| {
-            let under = |id| self.outcomes_by_run.last(with_id(pin.commit, id), &pin.ts, None);
-            under(Some(id)).into_iter().chain(under(None)).min_by_key(|outcome| outcome.id)
+        let pins = &pins[pins.iter().skip(1).take_while(|&&next| !log.merges.pin(next).recovery).count()..];
+        let claimed = *pins.first()?;
+        let verdict = log.merges.end_of_chain(pins, &mut self.walks_by_run, |pin| {
+            let under = |run| self.last_outcomes.get(&(log.merges.pin(pin).commit, run)).copied();
+            let last = under(Some(id)).into_iter().chain(under(None)).min();
+            last.filter(|&outcome| log.outcomes[outcome as usize].depth <= depth(pin))
         });
-        Some(claim_of(&claimed, verdict))
+        Some((claimed, verdict))
     }
 
     /// Any other takes the latest free pin of its source that is not later than its end.
     #[inline]
-    fn claim_by_time(&mut self, run: &Run, start: Option<Start>) -> Option<Claim> {
-        let Self { join, rules, outcomes, need, .. } = self;
-        let (pins, free) = self.by_source.entry(run.source).or_default();
-        let claimed = pins.claimable(*free, &run.ts);
-        if start.is_none() && claimed.is_none() {
+    fn claim_by_time(
+        &mut self,
+        run: &Run,
+        id: Option<Key>,
+        started: Option<Depth>,
+        stamps: &Stamps,
+    ) -> Option<(u32, Option<Verdict>)> {
+        let Self { log, rules, by_commit, walks, need, .. } = self;
+        let (pins, free) = (self.by_source.get(run.source.index()), &mut self.free[run.source.index()]);
+        let claimed = log.merges.claimable(pins, *free as usize, run.ts, stamps);
+        if started.is_none() && claimed.is_none() {
             *need = Need::EVERYTHING;
         }
-        let (claimed, pin) = claimed.map(|index| (index, &join.pins[pins.all[index].id]))?;
+        let (claimed, pin) = claimed.map(|index| (index, pins.ids[index]))?;
+        let place = &log.pins[pin as usize];
         // If the run's own pin was lost, taking another run's would shift every older verdict by one.
-        if start.is_some_and(|start| pin.depth > start.depth) || (run.id.is_some() && pin.run_id.is_some()) {
+        if started.is_some_and(|started| place.depth > started) || (id.is_some() && place.run.is_some()) {
             return None;
         }
-        if claimed == 0 && pin.detail.recovery {
+        if claimed == 0 && log.merges.pin(pin).recovery {
             *need = Need::EVERYTHING;
         }
-        *free = claimed;
-        let verdict = pins.verdict(claimed, |pin, up_to| {
-            let depth = join.pins[pin.id].depth;
-            let counts = |outcome: &Outcome| {
-                *rules == Rules::Tumwater || is_within_reach(join.outcomes[outcome.id].depth, depth)
+        *free = claimed as u32;
+        let verdict = log.merges.verdict(pins.ids, claimed, walks, |pin, up_to| {
+            let depth = log.pins[pin as usize].depth;
+            let counts = |&outcome: &u32| {
+                *rules == Rules::Tumwater || is_within_reach(log.outcomes[outcome as usize].depth, depth)
             };
-            let found = outcomes.last(pin.commit, &pin.ts, up_to).filter(counts);
+            let found = log.merges.outcome_of(pin, up_to, by_commit, stamps).filter(counts);
             if found.is_none() {
-                need.a_little_before(pin.ts.ms(), depth, *rules);
+                need.a_little_before(log.merges.pin(pin).ts.ms(), depth, *rules);
             }
             found
         });
-        Some(claim_of(&pins.all[claimed], verdict))
+        Some((pin, verdict))
     }
 }

@@ -38,7 +38,7 @@ impl<'z> Presenter<'z> {
     pub fn show<'a>(&'a mut self, run: &RunView<'a>) -> Shown<'a> {
         let words = &mut self.words;
         words.clear();
-        self.calendar.push_time(words, run.ts.ms());
+        self.calendar.push_time(words, run.ms());
         let time_end = words.len();
         if let Some(tokens) = run.tokens.filter(|&tokens| tokens > 0.0) {
             table::push_tokens(words, tokens);
@@ -139,8 +139,7 @@ impl RowTable {
     pub fn lines(&mut self, rows: &[Row], zone: &Zone) -> Vec<u8> {
         let (mut presenter, mut detail, mut out) = (Presenter::new(zone), Vec::new(), Vec::new());
         for row in rows {
-            let ts = row.ts.unwrap_or(f64::NAN).into();
-            let shown = presenter.show(&row.view(&ts));
+            let shown = presenter.show(&row.view());
             detail.clear();
             table::push_clean(&mut detail, shown.detail);
             self.push(&Shown { detail: &detail, ..shown });

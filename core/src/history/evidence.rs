@@ -1,15 +1,15 @@
 //! What history needs from one chunk of a log, in a compact form that can be cached.
 
 use std::borrow::Cow;
-use std::num::NonZeroU32;
 
 use super::Class;
+use super::texts::{TextRef, Texts};
 use crate::Text;
 use crate::event::{Head, Mark, Rules};
 use crate::hash::Digest;
 use crate::json::{Chunk, Faults, Field, Place, Reason, Scanner, Skipped};
 use crate::names::{Name, Names, trim};
-use crate::verdict::{self, Stamp};
+use crate::verdict::{self, Finality, Stamp, Stamps};
 
 /// The fields that history reads. Only the general rules read the last three.
 pub(crate) const FIELDS: [&str; 18] = [
@@ -71,42 +71,6 @@ impl EventKind {
     }
 }
 
-/// Strings that do not repeat, side by side in one buffer and not yet decoded.
-#[derive(Debug, Default)]
-pub(super) struct Texts(Vec<u8>);
-
-const ALIGN: usize = 8;
-
-/// Where a string ends in a [`Texts`], in steps of [`ALIGN`]. Its length and form are stored just before that place.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct TextRef(NonZeroU32);
-
-impl Texts {
-    /// Keeps a string, or a finite number as text.
-    #[inline]
-    pub fn add(&mut self, field: Field) -> Option<TextRef> {
-        let text = if let Field::Escaped(raw) = field { raw.into() } else { field.text()? };
-        let trailer = (text.len() as u32) << 1 | u32::from(matches!(field, Field::Escaped(_)));
-        let length = text.len() + size_of_val(&trailer);
-        self.0.resize(self.0.len() + length.next_multiple_of(ALIGN) - length, 0);
-        self.0.extend_from_slice(&text);
-        self.0.extend(trailer.to_le_bytes());
-        let end = u32::try_from(self.0.len() / ALIGN).expect("the texts of one answer take under 32 GiB");
-        NonZeroU32::new(end).map(TextRef)
-    }
-
-    #[inline]
-    pub fn get(&self, text: Option<TextRef>) -> Field<'_> {
-        let Some((before, trailer)) = text.and_then(|end| self.0[..end.0.get() as usize * ALIGN].split_last_chunk())
-        else {
-            return Field::Missing;
-        };
-        let trailer = u32::from_le_bytes(*trailer) as usize;
-        let bytes = &before[before.len() - (trailer >> 1)..];
-        if trailer & 1 == 1 { Field::Escaped(bytes) } else { Field::Text(bytes) }
-    }
-}
-
 /// One event that history reads.
 #[derive(Debug)]
 pub(super) struct Record {
@@ -126,7 +90,7 @@ pub(super) enum Detail {
     Start { model: Name },
     End { index: u32 },
     Pin { recovery: bool, commit: Option<TextRef> },
-    Outcome { verdict: Name },
+    Outcome { verdict: Name, finality: Finality },
 }
 
 /// The fields of a `run_end`. A number that is not known is NaN.
@@ -138,6 +102,7 @@ pub(super) struct End {
     pub result: Name,
     /// Whether its result is `queued` and its change was not held on a branch.
     pub awaits_verdict: bool,
+    pub was_skipped: bool,
     pub summary: Option<TextRef>,
     pub error: Option<TextRef>,
     pub commit: Option<TextRef>,
@@ -174,6 +139,7 @@ pub struct Evidence {
     pub(super) ends: Vec<End>,
     pub(super) names: Names,
     pub(super) texts: Texts,
+    pub(super) stamps: Stamps,
     pub(super) faults: Faults,
     scratch: Vec<u8>,
     weight: usize,
@@ -187,7 +153,7 @@ impl Evidence {
         evidence.lines.reserve(likely_lines);
         evidence.records.reserve(likely_lines / 2);
         evidence.ends.reserve(likely_lines / 6);
-        evidence.texts.0.reserve(likely_lines * 8);
+        evidence.texts.reserve(likely_lines * 8);
         let mut scanner = Scanner::picking(FIELDS, |field| rules == Rules::General || field < FIELDS.len() - 3);
         scanner.lines(chunk, rules.framing(), |line| match line.fields {
             Ok(fields) => evidence.add(line.span, fields, rules),
@@ -209,7 +175,7 @@ impl Evidence {
             if rules == Rules::General {
                 self.check_types(span.start, kind, fields, ts);
             }
-            let stamp = if rules == Rules::General { ts.into() } else { written_ts.into() };
+            let stamp = if rules == Rules::General { ts.into() } else { self.stamps.add(written_ts) };
             self.add_record(kind, stamp, head.source(rules), old_run, fields, rules);
         }
         self.push_line(Mark::new(&span, ts));
@@ -218,7 +184,8 @@ impl Evidence {
     /// Adds an event that is in today's vocabulary and comes from no file.
     pub(crate) fn add_parsed(&mut self, kind: EventKind, fields: &[Field; FIELDS.len()]) {
         let &[ts, _, source, ..] = fields;
-        self.add_record(kind, ts.into(), source, Field::Missing, fields, Rules::Tumwater);
+        let ts = self.stamps.add(ts);
+        self.add_record(kind, ts, source, Field::Missing, fields, Rules::Tumwater);
         self.push_line(Mark::new(&(0..0), f64::NAN));
     }
 
@@ -259,7 +226,8 @@ impl Evidence {
                 Detail::Pin { recovery: verdict::is_recovery(summary), commit: self.texts.add(shown_commit) }
             }
             EventKind::Done | EventKind::Failed => {
-                Detail::Outcome { verdict: self.names.add_some(verdict::verdict_of(result, kind == EventKind::Done)) }
+                let verdict = verdict::verdict_of(result, kind == EventKind::Done);
+                Detail::Outcome { finality: Finality::of(verdict.as_deref()), verdict: self.names.add_some(verdict) }
             }
             EventKind::End => {
                 let result = result.string().or_else(|| status.string());
@@ -269,6 +237,7 @@ impl Evidence {
                     tokens,
                     cost_usd,
                     awaits_verdict: result.as_deref() == Some(b"queued") && held != Field::Bool(true),
+                    was_skipped: result.as_deref() == Some(b"skipped"),
                     result: self.names.add_some(result),
                     summary: self.texts.add(summary),
                     error: self.texts.add(error),
@@ -310,6 +279,11 @@ impl Evidence {
         self.lines.push(line);
     }
 
+    /// The digest of a run's id, if that is a string.
+    pub(super) fn id(&self, run_id: TextRef) -> Option<Digest> {
+        self.texts.get(Some(run_id)).string().map(|id| Digest::of(&id))
+    }
+
     pub(crate) fn lines(&self) -> &[Mark] {
         &self.lines
     }
@@ -332,7 +306,7 @@ impl Evidence {
         self.run_ends().rev().filter_map(|(record, end)| {
             let result = self.names.get(end.result).map(|result| &**result);
             let in_vain = Class::of(result) == Class::Problems || result == Some(b"user_aborted");
-            Some((Digest::of(&self.texts.get(record.run_id).string()?), in_vain))
+            Some((self.id(record.run_id?)?, in_vain))
         })
     }
 
@@ -343,7 +317,7 @@ impl Evidence {
             let step = match record.detail {
                 Detail::Start { .. } => return None,
                 Detail::End { index } => MergeStep::Ended { queued: self.ends[index as usize].awaits_verdict },
-                Detail::Outcome { verdict } => MergeStep::Judged(self.names.get(verdict)?),
+                Detail::Outcome { verdict, .. } => MergeStep::Judged(self.names.get(verdict)?),
                 Detail::Pin { commit, .. } => {
                     MergeStep::Pinned { role: role_of(self.names.get(record.source))?, commit: self.texts.get(commit) }
                 }
@@ -359,7 +333,7 @@ impl Evidence {
 
     fn trimmed(mut self) -> Self {
         self.weight = trim(&mut self.lines) + trim(&mut self.records) + trim(&mut self.ends) + self.names.weight();
-        self.weight += trim(&mut self.texts.0) + trim(&mut self.faults) + trim(&mut self.scratch);
+        self.weight += self.texts.trim() + self.stamps.weight() + trim(&mut self.faults) + trim(&mut self.scratch);
         self
     }
 

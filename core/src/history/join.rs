@@ -2,59 +2,16 @@
 
 use std::num::NonZeroU64;
 
-use super::claims::Claims;
-use super::evidence::{Detail, End, Evidence, Record, TextRef, Texts, has_role, role_of};
-use super::{Plan, RunView};
+use super::claims::{Claims, MergeLog, OutcomePlace, PinPlace};
+use super::evidence::{Detail, End, Evidence, Record, has_role};
+use super::runs::{Depth, Details, Run, Runs, Start};
+use super::starts::Starts;
+use super::texts::TextRef;
+use super::{Class, Plan};
 use crate::event::{OlderStretch, Rules};
-use crate::hash::{Digest, DigestMap};
-use crate::names::{Name, Names};
-use crate::verdict::Stamp;
-
-/// How many bytes lie between a line's start and the end of the log.
-type Depth = u64;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Start {
-    ts: f64,
-    model: Name,
-    pub depth: Depth,
-}
-
-#[derive(Debug)]
-pub(super) struct Run {
-    pub ts: Stamp,
-    pub source: Name,
-    end: End,
-    pub id: Option<TextRef>,
-    start: Option<Start>,
-    /// The time and depth of its source's previous end.
-    previous: Option<(f64, NonZeroU64)>,
-}
-
-/// A pin or an outcome.
-#[derive(Debug)]
-pub(super) struct MergeEvent<T> {
-    pub ts: Stamp,
-    pub commit: Digest,
-    pub run_id: Option<TextRef>,
-    pub depth: Depth,
-    pub detail: T,
-}
-
-#[derive(Debug)]
-pub(super) struct PinDetail {
-    pub source: Name,
-    pub recovery: bool,
-    commit: Option<TextRef>,
-}
-
-/// A run with its verdict.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Resolved {
-    run: u32,
-    result: Name,
-    commit: Option<TextRef>,
-}
+use crate::hash::Digest;
+use crate::names::{Key, Name};
+use crate::verdict::{Outcome, Pin};
 
 /// How much more of the log could change the runs resolved so far.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,29 +41,6 @@ pub(super) fn is_within_reach(depth: Depth, of: Depth) -> bool {
     depth <= of + OlderStretch::CONVINCING_BYTES
 }
 
-/// Runs that wait for their start, by key.
-#[derive(Debug, Default)]
-struct Waiting {
-    first: DigestMap<u32>,
-    /// Each waiting run, with the next under the same key.
-    links: Vec<(u32, Option<u32>)>,
-}
-
-impl Waiting {
-    #[inline]
-    fn add(&mut self, key: Digest, run: usize) {
-        let next = self.first.insert(key, self.links.len() as u32);
-        self.links.push((run as u32, next));
-    }
-
-    #[inline]
-    fn take(&mut self, key: Digest) -> impl Iterator<Item = usize> {
-        let first = if self.first.is_empty() { None } else { self.first.remove(&key) };
-        let link = |index: u32| self.links[index as usize];
-        std::iter::successors(first.map(link), move |(_, next)| next.map(link)).map(|(run, _)| run as usize)
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 struct Source {
     wanted: bool,
@@ -114,162 +48,148 @@ struct Source {
     earliest_run: Option<u32>,
 }
 
+/// A run that awaits a verdict, with what it shows while it has none.
+#[derive(Debug)]
+struct Queued {
+    run: u32,
+    id: Option<Key>,
+    result: Name,
+    commit: Option<TextRef>,
+}
+
+/// A chunk's evidence, with the numbers that its names have in a [`Join`].
+pub(super) struct Met<'a> {
+    evidence: &'a Evidence,
+    names: Vec<Name>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Join {
-    pub names: Names,
-    texts: Texts,
-    /// By the index of a name.
-    sources: Vec<Source>,
-    runs: Vec<Run>,
+    pub runs: Runs,
     /// How many of the runs are in the window.
     pub listed: usize,
-    /// Runs with no id, by `source#run`.
-    anonymous: Waiting,
-    /// Runs with an id, by that id and by `source#run`.
-    identified: Waiting,
-    pub pins: Vec<MergeEvent<PinDetail>>,
-    pub outcomes: Vec<MergeEvent<Name>>,
+    /// By the index of a name.
+    sources: Vec<Source>,
+    starts: Starts,
+    queued: Vec<Queued>,
+    merges: MergeLog,
 }
 
 impl Join {
-    /// Learns the names of a chunk, and gives their numbers here.
-    pub fn meet(&mut self, evidence: &Evidence, plan: &Plan) -> Vec<Name> {
-        let names = self.names.adopt(&evidence.names);
+    /// Learns the names of a chunk.
+    pub fn meet<'a>(&mut self, evidence: &'a Evidence, plan: &Plan) -> Met<'a> {
+        let names = self.runs.names.adopt(&evidence.names);
         for (name, text) in names.iter().zip(evidence.names.iter()) {
             if name.index() == self.sources.len() {
                 self.sources.push(Source { wanted: has_role(plan.roles.as_deref(), text), earliest_run: None });
+                self.runs.classes.push(Class::of(text.map(|text| &**text)));
             }
         }
-        names
+        Met { evidence, names }
     }
 
     /// Makes room for about as many runs as this many bytes of a log hold, which spares the copies of growing.
-    pub fn expect(&mut self, bytes: u64) {
-        let runs = (bytes / 400).min(100_000) as usize;
-        self.runs.reserve(runs);
-        self.anonymous.links.reserve(runs);
-        self.pins.reserve(runs / 2);
-        self.outcomes.reserve(runs / 2);
+    pub fn expect(&mut self, bytes: u64, plan: &Plan) {
+        let runs = (bytes / 1000).min(100_000) as usize;
+        self.runs.all.reserve(runs);
+        self.runs.details.reserve(if plan.texts { runs } else { 0 });
+        self.runs.texts.reserve(if plan.texts { runs * 80 } else { 0 });
+        self.queued.reserve(runs / 2);
+        self.merges.reserve(runs / 2);
     }
 
     /// How many records a call to `resolve` goes through.
     pub fn size(&self) -> usize {
-        self.runs.len() + self.pins.len() + self.outcomes.len()
-    }
-
-    pub fn id(&self, run_id: Option<TextRef>) -> Option<Digest> {
-        self.texts.get(run_id).string().map(|id| Digest::of(&id))
+        self.runs.all.len() + self.merges.len()
     }
 
     /// Takes the record before those taken so far.
-    #[inline]
-    pub fn take(&mut self, record: &Record, depth: Depth, evidence: &Evidence, names: &[Name], plan: &Plan) {
+    #[inline(always)]
+    pub fn take(&mut self, record: &Record, depth: Depth, met: &Met, plan: &Plan) {
+        let Met { evidence, names } = met;
         let source = names[record.source.index()];
-        let text = |text| evidence.texts.get(text);
-        let shown =
-            |texts: &mut Texts, at: Option<TextRef>| at.filter(|_| plan.texts).and_then(|_| texts.add(text(at)));
-        let run_id = |texts: &mut Texts| record.run_id.and_then(|_| texts.add(text(record.run_id)));
+        let id = record.run_id.and_then(|id| evidence.id(id));
         match record.detail {
             Detail::Start { model } => {
-                let start = Start { ts: record.ts.ms(), model: names[model.index()], depth };
-                let by_id = text(record.run_id).string().map_or(record.key, |id| Digest::of(&id));
-                for run in self.anonymous.take(record.key).chain(self.identified.take(by_id)) {
-                    self.runs[run].start.get_or_insert(start);
-                }
+                let start = (record.ts.ms(), depth, names[model.index()]);
+                self.starts.offer(record.key, id, start, &mut self.runs.all, plan.rules);
             }
             _ if !self.sources[source.index()].wanted => {}
-            Detail::End { index } => {
-                if let Some(later) = self.sources[source.index()].earliest_run.take() {
-                    self.runs[later as usize].previous = NonZeroU64::new(depth).map(|depth| (record.ts.ms(), depth));
-                }
-                let mut end = evidence.ends[index as usize];
-                let listed = plan.window.contains(record.ts.ms());
-                let claims = end.awaits_verdict && plan.claims_outside_window(record.ts.ms());
-                if !listed && !claims {
-                    return;
-                }
-                end.result = names[end.result.index()];
-                for text in [&mut end.summary, &mut end.error, &mut end.commit] {
-                    *text = shown(&mut self.texts, text.filter(|_| listed));
-                }
-                let (id, run) = (run_id(&mut self.texts), self.runs.len());
-                match self.id(id) {
-                    Some(id) => [id, record.key].into_iter().for_each(|key| self.identified.add(key, run)),
-                    None => self.anonymous.add(record.key, run),
-                }
-                self.runs.push(Run { ts: record.ts.clone(), source, end, id, start: None, previous: None });
-                self.sources[source.index()].earliest_run = Some(run as u32);
-                self.listed += usize::from(listed);
-            }
+            Detail::End { index } => self.take_end(record, &evidence.ends[index as usize], id, depth, met, plan),
             Detail::Pin { recovery, commit } => {
-                let detail = PinDetail { source, recovery, commit: shown(&mut self.texts, commit) };
-                let run_id = run_id(&mut self.texts);
-                self.pins.push(MergeEvent { ts: record.ts.clone(), commit: record.key, run_id, depth, detail });
+                let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
+                let shown = commit.filter(|_| plan.texts).and_then(|text| self.runs.texts.adopt(&evidence.texts, text));
+                let pin = Pin { ts, commit: self.merges.keys.add(record.key), recovery };
+                self.merges.add_pin(pin, PinPlace { depth, source, run, commit: shown });
             }
-            Detail::Outcome { verdict } => {
-                let (detail, run_id) = (names[verdict.index()], run_id(&mut self.texts));
-                self.outcomes.push(MergeEvent { ts: record.ts.clone(), commit: record.key, run_id, depth, detail });
+            Detail::Outcome { verdict, finality } => {
+                let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
+                let outcome = Outcome { ts, commit: self.merges.keys.add(record.key), finality };
+                self.merges.add_outcome(outcome, OutcomePlace { depth, run, verdict: names[verdict.index()] });
             }
         }
     }
 
-    /// Resolves the runs in the window, newest first, for as long as `keep` wants more.
-    pub fn resolve(&self, plan: &Plan, mut keep: impl FnMut(Resolved) -> bool) -> Need {
-        let mut claims = Claims::new(self, plan.rules);
-        for (index, run) in self.runs.iter().enumerate() {
-            let start = self.start_of(run, plan.rules);
-            match run.previous {
-                _ if start.is_some() => {}
-                Some((ts, depth)) if self.may_lack_start(run, plan.rules) => {
+    #[inline(always)]
+    fn take_end(&mut self, record: &Record, end: &End, id: Option<Digest>, depth: Depth, met: &Met, plan: &Plan) {
+        let (runs, Met { evidence, names }) = (&mut self.runs, met);
+        let (source, result, ended) = (names[record.source.index()], names[end.result.index()], record.ts.ms());
+        let earliest_run = &mut self.sources[source.index()].earliest_run;
+        if let Some(later) = earliest_run.take()
+            && let Start::Sought { previous, .. } = &mut runs.all[later as usize].start
+        {
+            *previous = NonZeroU64::new(depth).map(|depth| (ended, depth));
+        }
+        let listed = plan.window.contains(ended);
+        if !listed && !(end.awaits_verdict && plan.claims_outside_window(ended)) {
+            return;
+        }
+        let (run, mut commit) = (runs.all.len() as u32, None);
+        *earliest_run = Some(run);
+        self.listed += usize::from(listed);
+        self.starts.seek(record.key, id, run);
+        if plan.texts {
+            let mut keep = |text: Option<_>| runs.texts.adopt(&evidence.texts, text.filter(|_| listed)?);
+            let (id, summary, error) = (keep(record.run_id), keep(end.summary), keep(end.error));
+            commit = keep(end.commit);
+            runs.details.push(Details { number: end.run, id, summary, error, commit });
+        }
+        // Skipped runs never log a start, so a long search for one would be in vain. Any other may have begun long
+        // ago, where runs can overlap.
+        let may_be_absent = plan.rules == Rules::Tumwater || (id.is_none() && end.was_skipped);
+        let (ts, start) =
+            (runs.stamps.adopt(&evidence.stamps, record.ts), Start::Sought { previous: None, may_be_absent });
+        runs.all.push(Run { ts, tokens: end.tokens, cost_usd: end.cost_usd, source, result, start });
+        if end.awaits_verdict {
+            self.queued.push(Queued { run, id: self.merges.run_key(source, id), result, commit });
+        }
+    }
+
+    /// Gives the runs their verdicts, newest first, and each that is in the window to `keep` while that wants more.
+    #[inline]
+    pub fn resolve(&mut self, plan: &Plan, mut keep: impl FnMut(&Runs, u32) -> bool) -> Need {
+        let (mut claims, runs) = (Claims::new(&self.merges, self.sources.len(), plan.rules), &mut self.runs);
+        let mut queued = self.queued.iter().peekable();
+        for index in 0..runs.all.len() {
+            let run = &mut runs.all[index];
+            match run.start {
+                Start::Found { .. } => {}
+                Start::Sought { previous: Some((ts, depth)), may_be_absent: true } => {
                     claims.need.a_little_before(ts, depth.get(), plan.rules)
                 }
-                _ => claims.need = Need::EVERYTHING,
+                Start::Sought { .. } => claims.need = Need::EVERYTHING,
             }
-            let mut resolved = Resolved { run: index as u32, result: run.end.result, commit: run.end.commit };
-            if run.end.awaits_verdict
-                && let Some((pin, outcome)) = claims.claim(run, start)
-            {
-                resolved.commit = self.pins[pin].detail.commit.or(resolved.commit);
-                resolved.result = outcome.map_or(resolved.result, |outcome| self.outcomes[outcome].detail);
+            if let Some(queued) = queued.next_if(|queued| queued.run as usize == index) {
+                let (commit, verdict) = claims.claim(run, queued.id, &runs.stamps).unwrap_or_default();
+                run.result = verdict.unwrap_or(queued.result);
+                if let Some(details) = runs.details.get_mut(index) {
+                    details.commit = commit.or(queued.commit);
+                }
             }
-            if plan.window.contains(run.ts.ms()) && !keep(resolved) {
+            if plan.window.contains(run.ts.ms()) && !keep(runs, index as u32) {
                 break;
             }
         }
         claims.need
-    }
-
-    /// Whether the search for a run's start may end a little before its source's previous end. Skipped runs never
-    /// log one, so searching on would be in vain. Any other may have begun long ago, where runs can overlap.
-    fn may_lack_start(&self, run: &Run, rules: Rules) -> bool {
-        rules == Rules::Tumwater || (run.id.is_none() && self.names.get(run.end.result).is_some_and(|r| r == "skipped"))
-    }
-
-    #[inline]
-    fn start_of(&self, run: &Run, rules: Rules) -> Option<Start> {
-        let in_reach = |start: &Start| run.previous.is_none_or(|(_, depth)| is_within_reach(start.depth, depth.get()));
-        run.start.filter(|start| rules == Rules::Tumwater || in_reach(start) || !self.may_lack_start(run, rules))
-    }
-
-    #[inline]
-    pub fn view(&self, resolved: Resolved, plan: &Plan) -> RunView<'_> {
-        let run = &self.runs[resolved.run as usize];
-        let start = self.start_of(run, plan.rules);
-        let known = |number: f64| number.is_finite().then_some(number);
-        let timed = start.filter(|start| plan.shows_duration(start.ts)).zip(known(run.ts.ms()));
-        RunView {
-            ts: &run.ts,
-            role: role_of(self.names.get(run.source)).filter(|role| !role.is_empty()),
-            run: known(run.end.run),
-            run_id: self.texts.get(run.id),
-            model: start.and_then(|start| self.names.get(start.model)),
-            result: self.names.get(resolved.result),
-            duration_ms: timed.map(|(start, end)| (end - start.ts).max(0.0)),
-            tokens: known(run.end.tokens),
-            cost_usd: known(run.end.cost_usd),
-            summary: self.texts.get(run.end.summary),
-            error: self.texts.get(run.end.error),
-            commit: self.texts.get(resolved.commit),
-        }
     }
 }

@@ -10,8 +10,11 @@ mod evidence;
 mod join;
 mod query;
 mod row;
+mod runs;
 mod search;
+mod starts;
 mod summary;
+mod texts;
 
 #[doc(hidden)]
 pub use display::RowTable;
@@ -20,8 +23,8 @@ pub use evidence::Evidence;
 pub(crate) use evidence::{EventKind, FIELDS, MergeStep};
 pub(crate) use query::Filter;
 pub use query::{Query, SummaryQuery};
-pub(crate) use row::RunView;
 pub use row::{Class, Row, Rows};
+pub(crate) use row::{NO_ROLE, RunView};
 pub(crate) use search::Plan;
 pub use search::{Found, Search};
 pub(crate) use summary::{Counted, Tallies};

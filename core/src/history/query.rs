@@ -127,7 +127,7 @@ impl Filter {
     }
 
     pub fn accepts(&self, run: &RunView, rules: Rules, presenter: &mut Presenter) -> bool {
-        self.classes.as_ref().is_none_or(|classes| classes.contains(&run.class()))
+        self.classes.as_ref().is_none_or(|classes| classes.contains(&run.class))
             && self.models.as_ref().is_none_or(|models| run.model.is_some_and(|model| models.contains(model)))
             && self.grep.as_ref().is_none_or(|grep| grep.find(&presenter.searchable(run, rules)).is_some())
     }

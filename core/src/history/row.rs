@@ -1,7 +1,9 @@
 use crate::Text;
 use crate::choice::words;
 use crate::json::{Field, Printer, Skipped, ToJson};
-use crate::verdict::Stamp;
+
+/// What is shown for a run that has no role.
+pub(crate) const NO_ROLE: &[u8] = b"?";
 
 /// What kind of result a run had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,14 +102,15 @@ impl Row {
         ]
     }
 
-    pub(super) fn view<'a>(&'a self, ts: &'a Stamp) -> RunView<'a> {
+    pub(super) fn view(&self) -> RunView<'_> {
         RunView {
-            ts,
+            ts: self.ts.map_or(Field::Null, Field::Number),
             role: self.role.as_ref(),
             run: self.run,
             run_id: Field::from(&self.run_id),
             model: self.model.as_ref(),
             result: self.result.as_ref(),
+            class: self.class,
             duration_ms: self.duration_ms,
             tokens: self.tokens,
             cost_usd: self.cost_usd,
@@ -147,12 +150,14 @@ impl ToJson for Rows {
 /// A [`Row`] whose text is still where it was read.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RunView<'a> {
-    pub ts: &'a Stamp,
+    /// As it was written.
+    pub ts: Field<'a>,
     pub role: Option<&'a Text>,
     pub run: Option<f64>,
     pub run_id: Field<'a>,
     pub model: Option<&'a Text>,
     pub result: Option<&'a Text>,
+    pub class: Class,
     pub duration_ms: Option<f64>,
     pub tokens: Option<f64>,
     pub cost_usd: Option<f64>,
@@ -164,24 +169,25 @@ pub(crate) struct RunView<'a> {
 impl<'a> RunView<'a> {
     #[inline]
     pub fn shown_role(&self) -> &'a [u8] {
-        self.role.map_or(b"?", |role| role)
+        self.role.map_or(NO_ROLE, |role| role)
     }
 
+    /// When it ended, or NaN.
     #[inline]
-    pub fn class(&self) -> Class {
-        Class::of(self.result.map(|result| &**result))
+    pub fn ms(&self) -> f64 {
+        if let Field::Number(ms) = self.ts { ms } else { f64::NAN }
     }
 
     pub(super) fn to_row(self) -> Row {
         let owned = |field: Field| field.string().map(|text| Text::from_wtf8(&text));
         Row {
-            ts: self.ts.as_written().finite(),
+            ts: self.ts.finite(),
             role: self.role.cloned(),
             run: self.run,
             run_id: owned(self.run_id),
             model: self.model.cloned(),
             result: self.result.cloned(),
-            class: self.class(),
+            class: self.class,
             duration_ms: self.duration_ms,
             tokens: self.tokens,
             cost_usd: self.cost_usd,

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::evidence::Record;
-use super::join::{Join, Need, Resolved};
-use super::{Evidence, Filter, GroupBy, Presenter, Rows, RunView, Summary, Tallies};
+use super::join::{Join, Need};
+use super::runs::Runs;
+use super::{Evidence, Filter, Group, GroupBy, Presenter, Rows, RunView, Summary, Tallies, Tally};
 use crate::Text;
 use crate::event::{Flow, Mark, OlderStretch, Rules};
 use crate::json::{Place, Skipped};
@@ -83,7 +84,7 @@ impl Search {
     /// Tells it that about this many bytes are to come. That is only a hint.
     pub fn expect(&mut self, bytes: u64) {
         if !self.may_end_early() {
-            self.join.expect(bytes);
+            self.join.expect(bytes, &self.plan);
         }
     }
 
@@ -108,8 +109,7 @@ impl Search {
     pub fn narrow(&self, search: Self) -> Found {
         let mut found = search.finish();
         found.retain(&self.plan.filter);
-        let Found { resolved, join, plan, .. } = &mut found;
-        resolved.retain(|&run| self.plan.window.contains(join.view(run, plan).ts.ms()));
+        found.listed.retain(|&run| self.plan.window.contains(found.runs.all[run as usize].ts.ms()));
         found
     }
 
@@ -122,12 +122,12 @@ impl Search {
         place: Place,
         admitted: impl Fn(f64) -> bool,
     ) -> Flow {
-        let names = self.join.meet(evidence, &self.plan);
+        let met = self.join.meet(evidence, &self.plan);
         let first_record_from = |line| evidence.records.partition_point(|record| (record.line as usize) < line);
         let mut records = &evidence.records[first_record_from(lines.start)..first_record_from(lines.end)];
         let take = |search: &mut Self, record: &Record, depth| {
             if admitted(record.ts.ms()) {
-                search.join.take(record, depth, evidence, &names, &search.plan);
+                search.join.take(record, depth, &met, &search.plan);
             }
         };
         let mut first = lines.end;
@@ -158,8 +158,8 @@ impl Search {
 
     #[inline]
     fn has_settled(&mut self, line: Mark, last: usize) -> bool {
-        let convincing = self.stretch.extend(line, self.need.time);
-        let is_met = |need: Need| self.depth >= need.depth && (convincing || need.time == f64::INFINITY);
+        let (convincing, depth) = (self.stretch.extend(line, self.need.time), self.depth);
+        let is_met = |need: Need| depth >= need.depth && (convincing || need.time == f64::INFINITY);
         self.lines_until_look = self.lines_until_look.saturating_sub(1);
         if self.join.listed < last || (self.lines_until_look > 0 && !is_met(self.need)) {
             return false;
@@ -175,13 +175,13 @@ impl Search {
         !goes_further_back && is_met(need)
     }
 
-    fn resolve(&self) -> (Vec<Resolved>, Need) {
+    fn resolve(&mut self) -> (Vec<u32>, Need) {
         let Self { plan, join, .. } = self;
         let limit = plan.last.unwrap_or(usize::MAX);
         let mut resolved = Vec::with_capacity(limit.min(join.listed));
         let mut presenter = Presenter::new(&plan.zone);
-        let need = join.resolve(plan, |run| {
-            if plan.filter.is_empty() || plan.filter.accepts(&join.view(run, plan), plan.rules, &mut presenter) {
+        let need = join.resolve(plan, |runs, run| {
+            if plan.filter.is_empty() || plan.filter.accepts(&runs.view(run, plan), plan.rules, &mut presenter) {
                 resolved.push(run);
             }
             resolved.len() < limit
@@ -190,11 +190,12 @@ impl Search {
     }
 
     /// The runs, once the search has asked to stop or the log has no more.
-    pub fn finish(self) -> Found {
+    pub fn finish(mut self) -> Found {
         let (resolved, _) = self.resolve();
         let is_full = self.plan.last == Some(resolved.len());
         let starts_inside = self.plan.window.since.is_some_and(|since| self.oldest_ts > since);
-        Found { resolved, covered: is_full || !starts_inside, skipped: self.skipped, join: self.join, plan: self.plan }
+        let (covered, runs) = (is_full || !starts_inside, self.join.runs);
+        Found { listed: resolved, covered, skipped: self.skipped, runs, plan: self.plan }
     }
 }
 
@@ -202,8 +203,9 @@ impl Search {
 #[derive(Debug)]
 pub struct Found {
     plan: Plan,
-    join: Join,
-    resolved: Vec<Resolved>,
+    runs: Runs,
+    /// The indexes of those that are part of the answer.
+    listed: Vec<u32>,
     covered: bool,
     skipped: Skipped,
 }
@@ -211,12 +213,12 @@ pub struct Found {
 impl Found {
     /// How many there are.
     pub fn len(&self) -> usize {
-        self.resolved.len()
+        self.listed.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.resolved.is_empty()
+        self.listed.is_empty()
     }
 
     pub(crate) fn views(&self) -> impl DoubleEndedIterator<Item = RunView<'_>> {
@@ -224,7 +226,7 @@ impl Found {
     }
 
     pub(crate) fn views_in(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = RunView<'_>> {
-        self.resolved[range].iter().map(|&run| self.join.view(run, &self.plan))
+        self.listed[range].iter().map(|&run| self.runs.view(run, &self.plan))
     }
 
     pub(crate) fn zone(&self) -> &Zone {
@@ -233,9 +235,14 @@ impl Found {
 
     /// Drops the runs that do not pass a filter.
     pub(crate) fn retain(&mut self, filter: &Filter) {
-        let Self { plan, join, resolved, .. } = self;
+        let Self { plan, runs, listed, .. } = self;
         let mut presenter = Presenter::new(&plan.zone);
-        resolved.retain(|&run| filter.is_empty() || filter.accepts(&join.view(run, plan), plan.rules, &mut presenter));
+        listed.retain(|&run| filter.is_empty() || filter.accepts(&runs.view(run, plan), plan.rules, &mut presenter));
+    }
+
+    /// The groups and their total. Runs with no role go under `no_role`, if that is given.
+    pub(crate) fn tally(&self, by: GroupBy, no_role: Option<&[u8]>) -> (Vec<Group>, Tally) {
+        Tallies::of_runs(&self.runs, &self.listed, by, no_role, &self.plan).finish()
     }
 
     /// The runs as rows.
@@ -245,7 +252,7 @@ impl Found {
 
     /// The runs, counted by group.
     pub fn into_summary(self, by: GroupBy) -> Summary {
-        let (groups, total) = Tallies::of_runs(self.views(), by, self.zone()).finish();
+        let (groups, total) = self.tally(by, None);
         Summary { groups, total, covered: self.covered, skipped: self.skipped }
     }
 }

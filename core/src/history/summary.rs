@@ -1,10 +1,11 @@
 //! Counting runs by role, model or day.
 
-use super::{Class, RunView};
+use super::runs::Runs;
+use super::{Class, Plan, RunView};
 use crate::choice::words;
 use crate::json::{Field, Printer, Skipped, ToJson};
-use crate::names::Names;
-use crate::time::{self, Calendar, Date, Zone};
+use crate::names::{Name, Names};
+use crate::time::{self, Calendar};
 use crate::{Text, text};
 
 /// How a summary groups runs.
@@ -140,30 +141,38 @@ pub(crate) struct Tallies {
 }
 
 impl Tallies {
-    pub fn of_runs<'a>(runs: impl Iterator<Item = RunView<'a>>, by: GroupBy, zone: &Zone) -> Self {
-        let (mut tallies, mut calendar, mut day) = (Self::default(), Calendar::new(zone), Vec::new());
-        for run in runs {
-            let key = match by {
-                GroupBy::Role => run.role.map(|role| &**role),
-                GroupBy::Model => run.model.map(|model| &**model),
-                GroupBy::Day => calendar.day(run.ts.ms()).map(|days| {
-                    day.clear();
-                    Date::from_days(days).push_iso(&mut day);
-                    &*day
-                }),
+    pub(super) fn of_runs(runs: &Runs, listed: &[u32], by: GroupBy, no_role: Option<&[u8]>, plan: &Plan) -> Self {
+        let (mut tallies, mut calendar) = (Self::default(), Calendar::new(&plan.zone));
+        let (mut by_name, mut last_day) = (vec![None; runs.names.table_length()], None);
+        for &index in listed {
+            let (run, view) = (&runs.all[index as usize], runs.view(index, plan));
+            let group = match by {
+                GroupBy::Role => *by_name[run.source.index()]
+                    .get_or_insert_with(|| tallies.group(view.role.map(|role| &**role).or(no_role))),
+                GroupBy::Model => {
+                    *by_name[run.model().index()].get_or_insert_with(|| tallies.group(view.model.map(|model| &**model)))
+                }
+                GroupBy::Day => match (calendar.day(view.ms()), last_day) {
+                    (day, Some((last, group))) if day == last => group,
+                    (day, _) => last_day.insert((day, tallies.group(day.map(time::day_key).as_deref()))).1,
+                },
             };
-            tallies.add(key, &Counted::from(&run));
+            tallies.add(group, &Counted::from(&view));
         }
         tallies
     }
 
+    /// The group with a key, which may be new.
     #[inline]
-    pub fn add(&mut self, key: Option<&[u8]>, run: &Counted) {
-        let index = self.keys.add_some(key).index();
-        if index >= self.groups.len() {
-            self.groups.resize(index + 1, Tally::default());
-        }
-        self.groups[index].add(run);
+    pub fn group(&mut self, key: Option<&[u8]>) -> Name {
+        let group = self.keys.add_some(key);
+        self.groups.resize(self.keys.table_length(), Tally::default());
+        group
+    }
+
+    #[inline]
+    pub fn add(&mut self, group: Name, run: &Counted) {
+        self.groups[group.index()].add(run);
         self.total.add(run);
     }
 
@@ -182,6 +191,6 @@ impl From<&RunView<'_>> for Counted {
     #[inline]
     fn from(run: &RunView) -> Self {
         let (tokens, cost_usd) = (run.tokens.unwrap_or(0.0), run.cost_usd.unwrap_or(0.0));
-        Self { class: run.class(), ts: run.ts.ms(), tokens, cost_usd, duration_ms: run.duration_ms }
+        Self { class: run.class, ts: run.ms(), tokens, cost_usd, duration_ms: run.duration_ms }
     }
 }

@@ -2,6 +2,7 @@ use wide::u8x32;
 
 use super::Field;
 use super::syntax::{self, Extent, WINDOW, bits};
+use crate::hash::sample;
 
 /// Checks the syntax of a line and picks a few fields out of it, building nothing else.
 ///
@@ -61,13 +62,6 @@ enum Role {
 }
 
 #[inline(always)]
-fn hint_of(text: &[u8]) -> Hint {
-    let byte = |at: usize| text.get(at).copied().unwrap_or(0);
-    let sample = [text.len() as u8, byte(0), byte(text.len() / 2), byte(text.len().wrapping_sub(1))];
-    (u32::from_le_bytes(sample).wrapping_mul(0x9e37_79b1) >> 24) as Hint
-}
-
-#[inline(always)]
 fn past_space(rest: &[u8]) -> &[u8] {
     &rest[syntax::space(rest, 0, Extent::Line)..]
 }
@@ -90,7 +84,7 @@ impl<const N: usize> Scanner<N> {
             let parent = outer.and_then(|outer| paths.iter().position(|&path| path == outer));
             scanner.scopes[field] = parent.map_or(LINE, |parent| parent as Scope);
             scanner.names[field] = name.unwrap_or(path).as_bytes();
-            scanner.candidates[usize::from(hint_of(scanner.names[field]))] |= 1 << field;
+            scanner.candidates[usize::from(sample(scanner.names[field]))] |= 1 << field;
         }
         scanner
     }
@@ -140,7 +134,7 @@ impl<const N: usize> Scanner<N> {
                 (b'"', Role::Field) => syntax::string(rest, 0, |text| out[field] = text)?,
                 (b'"', Role::Kind) => {
                     let end = syntax::string(rest, 0, |text| out[field] = text)?;
-                    kind = hint_of(&rest[1..end - 1]);
+                    kind = sample(&rest[1..end - 1]);
                     hint = kind;
                     end
                 }
@@ -211,7 +205,7 @@ impl<const N: usize> Scanner<N> {
         let (name, length) = syntax::key(rest, syntax::space(rest, 0, Extent::Line), Extent::Line)?;
         let name = name.string()?;
         let is_it = |&field: &usize| self.scopes[field] == scope && *self.names[field] == *name;
-        let field = bits(self.candidates[usize::from(hint_of(&name))]).find(is_it);
+        let field = bits(self.candidates[usize::from(sample(&name))]).find(is_it);
         let role = match field {
             None => Role::Unwanted,
             Some(field) if self.scopes.contains(&(field as Scope)) => Role::Parent,
@@ -226,7 +220,7 @@ impl<const N: usize> Scanner<N> {
             scope: if fitting.is_some() { scope } else { TOO_DEEP },
             role,
             field: field.unwrap_or(0) as u8,
-            next: hint_of(&name).wrapping_add(kind),
+            next: sample(&name).wrapping_add(kind),
         };
         let [latest, older] = &mut self.guesses[usize::from(hint)];
         *older = std::mem::replace(latest, guess);

@@ -8,7 +8,7 @@ use crate::hash::{Digest, DigestMap};
 use crate::history::Evidence;
 use crate::json::{Place, Raw, Skipped};
 use crate::names::{Name, Names};
-use crate::time::{Calendar, Date, Window, Zone};
+use crate::time::{Calendar, Window, Zone, day_key};
 
 /// How rows are put into buckets.
 #[derive(Clone, Debug, PartialEq)]
@@ -333,10 +333,4 @@ impl Summing {
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
         order.into_iter().map(|(_, index)| &sums[index as usize]).map(|(key, sums)| (keys.get(*key), sums))
     }
-}
-
-fn day_key(days: i64) -> Text {
-    let mut key = Vec::new();
-    Date::from_days(days).push_iso(&mut key);
-    Text::from_wtf8(&key)
 }

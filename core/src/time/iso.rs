@@ -92,15 +92,13 @@ impl Iso {
 
 /// The time in a stored `ts`. One with no offset is refused, because the writer's zone is not known.
 /// So is one that was meant as seconds.
-#[inline]
+#[inline(always)]
 pub(crate) fn stored_time(ts: Field) -> Option<f64> {
-    match ts {
-        Field::Number(ms) => (is_valid(ms) && !looks_like_seconds(ms)).then_some(ms),
-        _ => match Iso::parse(&ts.string()?)? {
-            Iso::Instant(ms) | Iso::Date(ms) => Some(ms),
-            Iso::Local(_) => None,
-        },
-    }
+    let of_text = |ts: Field| match Iso::parse(&ts.string()?)? {
+        Iso::Instant(ms) | Iso::Date(ms) => Some(ms),
+        Iso::Local(_) => None,
+    };
+    if let Field::Number(ms) = ts { (is_valid(ms) && !looks_like_seconds(ms)).then_some(ms) } else { of_text(ts) }
 }
 
 /// `new Date(ms).toISOString()`, or `None` where that throws.

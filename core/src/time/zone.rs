@@ -7,6 +7,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{DAY, is_valid};
+use crate::Text;
 use crate::json::push_number;
 
 /// The calendar repeats after 400 years. That brings a `Date`'s 275,000 years within jiff's 9,999.
@@ -64,6 +65,13 @@ impl Date {
         }
         self.push_month_and_day(out);
     }
+}
+
+/// A day, counted from 1970, as `YYYY-MM-DD`.
+pub(crate) fn day_key(days: i64) -> Text {
+    let mut key = Vec::new();
+    Date::from_days(days).push_iso(&mut key);
+    Text::from_wtf8(&key)
 }
 
 pub(super) fn two_digits(number: i64) -> [u8; 2] {

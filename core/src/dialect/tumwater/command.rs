@@ -7,9 +7,7 @@ use super::RowSearch;
 use super::flags::echo;
 use super::rows::{JsonRow, JsonSummary};
 use crate::Text;
-use crate::history::{
-    Class, Filter, Found, Group, GroupBy, Presenter, RowTable, RunView, Tallies, Tally, summary_table,
-};
+use crate::history::{Class, Filter, Found, GroupBy, NO_ROLE, Presenter, RowTable, RunView, summary_table};
 use crate::json::{Printer, ToJson};
 use crate::table::{self, Colour};
 use crate::time::Clock;
@@ -86,7 +84,7 @@ impl Command {
     /// All that it prints, unless it follows.
     pub fn output(&self, mut found: Found, covered: bool) -> Output {
         let if_empty = self.filter(&mut found);
-        let summary = self.summary.filter(|_| !found.is_empty()).map(|by| (by, summarize(&found, by)));
+        let summary = self.summary.filter(|_| !found.is_empty()).map(|by| (by, found.tally(by, Some(NO_ROLE))));
         let note = if covered { b"" } else { NOT_COVERED };
         let (table, text) = match &summary {
             _ if self.json => {
@@ -138,15 +136,6 @@ impl TablePart {
             lines(&mut table)
         })
     }
-}
-
-fn summarize(found: &Found, by: GroupBy) -> (Vec<Group>, Tally) {
-    let mut tallies = Tallies::default();
-    for run in found.views() {
-        let key = if by == GroupBy::Model { run.model.map(|model| &**model) } else { Some(run.shown_role()) };
-        tallies.add(key, &(&run).into());
-    }
-    tallies.finish()
 }
 
 fn push_runs<'a>(table: &mut RowTable, found: &Found, runs: impl Iterator<Item = RunView<'a>>) {

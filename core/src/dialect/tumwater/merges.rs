@@ -4,7 +4,8 @@ use crate::Text;
 use crate::hash::{Digest, Map};
 use crate::history::EventKind;
 use crate::json::Field;
-use crate::verdict::{self, Finality, Outcome, Outcomes, Pin, Pins};
+use crate::names::Keys;
+use crate::verdict::{self, Finality, Merges, Outcome, Pin, Stamps, Timelines, Walks};
 
 /// Which of `bucketMergeEvents`' two maps an event belongs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +31,17 @@ pub fn event_types() -> impl Iterator<Item = (&'static str, &'static [&'static s
 /// One source's pins and outcomes, which only grow.
 #[derive(Debug, Default)]
 pub struct MergeIndex {
-    pins: Pins,
-    outcomes: Outcomes,
-    outcome_count: usize,
+    merges: Merges,
+    stamps: Stamps,
+    commits: Keys,
+    /// The one timeline of its pins.
+    pins: Timelines,
+    by_commit: Timelines,
+    walks: Walks,
     /// By index, the sha of each pin whose `commit` is no string.
-    pub odd_shas: Map<usize, Text>,
+    pub odd_shas: Map<u32, Text>,
     /// By index, the verdict of each outcome whose `result` is no string.
-    pub odd_verdicts: Map<usize, Text>,
+    pub odd_verdicts: Map<u32, Text>,
 }
 
 /// What became of a queued run that claimed a pin.
@@ -45,7 +50,7 @@ pub struct Resolution {
     /// How many of the source's pins are still free.
     pub free: usize,
     /// The indexes of the pin and the outcome that give it its verdict.
-    pub verdict: Option<(usize, usize)>,
+    pub verdict: Option<(u32, u32)>,
 }
 
 impl MergeIndex {
@@ -54,33 +59,30 @@ impl MergeIndex {
 
     /// Adds pins, each as its `ts`, `commit` and `summary`.
     pub fn add_pins(&mut self, values: &[Field]) {
+        self.walks = Walks::default();
         for &[ts, commit, summary] in values.as_chunks().0 {
-            let (sha, id) = (verdict::sha(commit), self.pins.all.len());
-            self.pins.push(Pin {
-                ts: ts.into(),
-                commit: Digest::of(&sha),
-                recovery: verdict::is_recovery(summary),
-                id,
-            });
-            self.odd_shas.extend((!commit.is_string()).then(|| (id, Text::from_wtf8(&sha))));
+            let (sha, id) = (verdict::sha(commit), self.merges.pins.len() as u32);
+            let (ts, recovery) = (self.stamps.add(ts), verdict::is_recovery(summary));
+            self.merges.pins.push(Pin { ts, commit: self.commits.add(Digest::of(&sha)), recovery });
+            self.pins.push(0, id, |id| self.merges.pin(id).ts);
+            if !commit.is_string() {
+                self.odd_shas.insert(id, Text::from_wtf8(&sha));
+            }
         }
     }
 
     /// Adds outcomes, each as its `ts`, `commit`, `result` and `type`.
     pub fn add_outcomes(&mut self, values: &[Field]) {
-        self.outcomes.reserve(values.len() / 4);
+        self.walks = Walks::default();
         for &[ts, commit, result, kind] in values.as_chunks().0 {
-            let (verdict, id) =
-                (verdict::verdict_of(result, EventKind::of(kind) == Some(EventKind::Done)), self.outcome_count);
-            self.outcomes.push(
-                Digest::of(&verdict::sha(commit)),
-                ts.into(),
-                Outcome { finality: Finality::of(verdict.as_deref()), id },
-            );
-            self.odd_verdicts
-                .extend(verdict.filter(|_| !result.is_string()).map(|verdict| (id, Text::from_wtf8(&verdict))));
-            self.outcome_count += 1;
-            self.pins.forget_walk();
+            let verdict = verdict::verdict_of(result, EventKind::of(kind) == Some(EventKind::Done));
+            let (commit, id) = (self.commits.add(Digest::of(&verdict::sha(commit))), self.merges.outcomes.len() as u32);
+            let (ts, finality) = (self.stamps.add(ts), Finality::of(verdict.as_deref()));
+            self.merges.outcomes.push(Outcome { ts, commit, finality });
+            self.by_commit.push(commit.index(), id, |id| self.merges.outcome(id).ts);
+            if let Some(verdict) = verdict.filter(|_| !result.is_string()) {
+                self.odd_verdicts.insert(id, Text::from_wtf8(&verdict));
+            }
         }
     }
 
@@ -91,8 +93,11 @@ impl MergeIndex {
             return None;
         }
         let free = if top.is_nullish() { usize::MAX } else { (top.js_number() + 1.0) as usize };
-        let claimed = self.pins.claimable(free, &ts.into())?;
-        let verdict = self.pins.verdict(claimed, |pin, up_to| self.outcomes.last(pin.commit, &pin.ts, up_to));
+        let Self { merges, stamps, by_commit, walks, .. } = self;
+        let pins = self.pins.get(0);
+        let claimed = stamps.with(ts, |end, stamps| merges.claimable(pins, free, end, stamps))?;
+        let outcome_of = |pin, up_to| merges.outcome_of(pin, up_to, by_commit, stamps);
+        let verdict = merges.verdict(pins.ids, claimed, walks, outcome_of);
         Some(Resolution { free: claimed, verdict: verdict.map(|found| (found.pin, found.outcome)) })
     }
 }

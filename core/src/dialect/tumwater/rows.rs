@@ -120,7 +120,7 @@ pub const ROW_FIELDS: [&str; 11] =
 fn row_values<'a>(run: &RunView<'a>, shown: &Shown<'a>) -> [Field<'a>; ROW_FIELDS.len()] {
     let Counted { tokens, cost_usd, .. } = run.into();
     [
-        run.ts.as_written(),
+        run.ts,
         Field::Text(shown.time),
         Field::Number(tokens),
         Field::Number(cost_usd),
@@ -175,7 +175,8 @@ impl GivenRows {
                 cost_usd: cost_usd.js_number(),
                 duration_ms: number(duration_ms),
             };
-            self.0.add(optional_text(key).as_deref(), &counted);
+            let group = self.0.group(optional_text(key).as_deref());
+            self.0.add(group, &counted);
         }
     }
 
