@@ -1,32 +1,29 @@
 'use strict';
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
-const { native, small } = require('./native.js');
+const { known, native } = require('./native.js');
 const { pause } = require('./pause.js');
-
-/** @param {number} number */
-const known = (number) => (Number.isNaN(number) ? null : small(number));
 
 /** @param {import('../types/native').Columns[]} batches */
 function makeRows(batches) {
   /** @type {import('../types/index').Row[]} */
   const rows = [];
-  for (const [n, text, names] of batches) {
-    for (let i = 0, at = 0; i < n.length; i += 13) {
+  for (const [n, doubles, text, names, none] of batches) {
+    for (let i = 0, d = 0, at = 0; i < n.length; i += 11, d += 2) {
       rows.push({
-        ts: known(n[i]),
-        role: names[n[i + 1]],
-        run: known(n[i + 2]),
-        runId: n[i + 3] < 0 ? null : text.slice(at, at = n[i + 3]),
-        model: names[n[i + 4]],
-        result: names[n[i + 5]],
-        class: names[n[i + 6]],
-        durationMs: known(n[i + 7]),
-        tokens: known(n[i + 8]),
-        costUsd: known(n[i + 9]),
-        summary: n[i + 10] < 0 ? null : text.slice(at, at = n[i + 10]),
-        error: n[i + 11] < 0 ? null : text.slice(at, at = n[i + 11]),
-        commit: n[i + 12] < 0 ? null : text.slice(at, at = n[i + 12]),
+        ts: known(doubles[d]),
+        role: names[n[i]],
+        run: n[i + 1] === none ? null : n[i + 1],
+        runId: n[i + 2] === none ? null : text.slice(at, at = n[i + 2]),
+        model: names[n[i + 3]],
+        result: names[n[i + 4]],
+        class: names[n[i + 5]],
+        durationMs: n[i + 6] === none ? null : n[i + 6],
+        tokens: n[i + 7] === none ? null : n[i + 7],
+        costUsd: known(doubles[d + 1]),
+        summary: n[i + 8] === none ? null : text.slice(at, at = n[i + 8]),
+        error: n[i + 9] === none ? null : text.slice(at, at = n[i + 9]),
+        commit: n[i + 10] === none ? null : text.slice(at, at = n[i + 10]),
       });
     }
   }
@@ -36,12 +33,12 @@ function makeRows(batches) {
 /** @param {import('../types/native').Columns[]} batches */
 function makeGroups(batches) {
   const groups = [];
-  for (const [n, text] of batches) {
-    for (let i = 0, at = 0; i < n.length; i += 10) {
+  for (const [n, doubles, text, , none] of batches) {
+    for (let i = 0, d = 0, at = 0; i < n.length; i += 8, d += 2) {
       groups.push({
-        key: n[i] < 0 ? null : text.slice(at, at = n[i]),
-        runs: small(n[i + 1]), changes: small(n[i + 2]), none: small(n[i + 3]), refused: small(n[i + 4]), problems: small(n[i + 5]),
-        tokens: small(n[i + 6]), costUsd: n[i + 7], lastChangeTs: known(n[i + 8]), durationMs: known(n[i + 9]),
+        key: n[i] === none ? null : text.slice(at, at = n[i]),
+        runs: n[i + 1], changes: n[i + 2], none: n[i + 3], refused: n[i + 4], problems: n[i + 5], tokens: n[i + 6],
+        costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]), durationMs: n[i + 7] === none ? null : n[i + 7],
       });
     }
   }

@@ -1,7 +1,7 @@
 'use strict';
 
 const { bytesArgument, optionsArgument, pathArgument, queryArguments, recordArgument } = require('./arguments.js');
-const { native, small } = require('./native.js');
+const { native } = require('./native.js');
 
 /** A row for the ledger, as JSON. @param {import('../types/index').SpendRow} row */
 function rowArgument(row) {
@@ -17,14 +17,14 @@ function rowArgument(row) {
 /** @param {import('../types/native').Columns[]} batches */
 function makeGroups(batches) {
   const groups = [];
-  for (const [n, text] of batches) {
-    for (let i = 0, at = 0; i < n.length; i += 9) {
+  for (const [n, amounts, text, , none] of batches) {
+    for (let i = 0, d = 0, at = 0; i < n.length; i += 8) {
       groups.push({
-        key: n[i] < 0 ? null : text.slice(at, at = n[i]),
-        amount: n[i + 1],
-        tokens: { input: small(n[i + 2]), output: small(n[i + 3]), reasoning: small(n[i + 4]), cacheRead: small(n[i + 5]), cacheWrite: small(n[i + 6]) },
-        calls: small(n[i + 7]),
-        unpricedCalls: small(n[i + 8]),
+        key: n[i] === none ? null : text.slice(at, at = n[i]),
+        amount: amounts[d++],
+        tokens: { input: n[i + 1], output: n[i + 2], reasoning: n[i + 3], cacheRead: n[i + 4], cacheWrite: n[i + 5] },
+        calls: n[i + 6],
+        unpricedCalls: n[i + 7],
       });
     }
   }

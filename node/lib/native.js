@@ -33,7 +33,7 @@ function parseArrays(arrays) {
   return items;
 }
 
-/** The same number, in the form that V8 stores in an object rather than beside it. @param {number} number */
-const small = (number) => (Object.is(number | 0, number) ? number | 0 : number);
+/** A double from Rust, where NaN stands for `null`. @param {number} number */
+const known = (number) => (Number.isNaN(number) ? null : number);
 
-module.exports = { native: load(), parseArrays, small };
+module.exports = { native: load(), parseArrays, known };

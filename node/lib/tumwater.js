@@ -2,7 +2,7 @@
 // A drop-in for tumwater's event log and history modules.
 
 const { CellWriter, cellsOf, sendInBatches } = require('./cells.js');
-const { native, parseArrays, small } = require('./native.js');
+const { known, native, parseArrays } = require('./native.js');
 
 /** @typedef {import('../types/tumwater').Event} Event */
 /** @typedef {import('../types/tumwater').RunRow} RunRow */
@@ -71,26 +71,27 @@ function readEventsSince(root, sinceMs) {
  * @template T @param {(sink: import('../types/native').RowSink) => T} read @returns {[RunRow[], T]} */
 function collectRows(read) {
   /** @type {RunRow[]} */
-  const rows = [];
-  return [rows, read((columns) => addRows(rows, columns))];
+  let rows = [];
+  const answer = read((columns, first, total) => setRows(first === 0 ? rows = new Array(total) : rows, first, columns));
+  return [rows, answer];
 }
 
-/** @param {RunRow[]} rows @param {import('../types/native').Columns} columns */
-function addRows(rows, [n, text, names]) {
-  for (let i = 0, at = 0; i < n.length; i += 12) {
-    rows.push({
-      ts: n[i] === 0 ? n[i + 1] : names[n[i]] === '' ? undefined : JSON.parse(names[n[i]]),
-      time: text.slice(at, at = n[i + 2]),
-      tokens: small(n[i + 3]),
-      costUsd: n[i + 4],
-      role: names[n[i + 5]],
-      run: small(n[i + 6]),
-      result: names[n[i + 7]],
-      model: names[n[i + 8]],
-      durationMs: n[i + 9] >= 0 ? small(n[i + 9]) : null,
-      usage: text.slice(at, at = n[i + 10]),
-      detail: text.slice(at, at = n[i + 11]),
-    });
+/** @param {RunRow[]} rows @param {number} index @param {import('../types/native').Columns} columns */
+function setRows(rows, index, [n, doubles, text, names, none]) {
+  for (let i = 0, d = 0, at = 0, end = n.length; i < end; i += 10, d += 2) {
+    rows[index++] = {
+      ts: n[i] === 0 ? doubles[d] : names[n[i]] === '' ? undefined : JSON.parse(names[n[i]]),
+      time: text.slice(at, at = n[i + 1]),
+      tokens: n[i + 2],
+      costUsd: doubles[d + 1],
+      role: names[n[i + 3]],
+      run: n[i + 4],
+      result: names[n[i + 5]],
+      model: names[n[i + 6]],
+      durationMs: n[i + 7] === none ? null : n[i + 7],
+      usage: text.slice(at, at = n[i + 8]),
+      detail: text.slice(at, at = n[i + 9]),
+    };
   }
 }
 
@@ -183,12 +184,12 @@ function summarize(rows, by) {
   sendInBatches(rows, 0, (cells, row) => {
     cells.push(by === 'role' ? row.role : row.model).push(row.result).push(row.ts).push(row.tokens).push(row.costUsd).push(row.durationMs);
   }, (cells, text) => given.add(cells, text));
-  const [n, , names] = given.summarize();
+  const [n, doubles, , names, none] = given.summarize();
   const groups = [];
-  for (let i = 0; i < n.length; i += 10) {
-    const [name, runs, changes, none, refused, problems, tokens, costUsd, last, durationMs] = n.subarray(i, i + 10);
-    const counts = { runs, changes, none, refused, problems, tokens, costUsd, lastChangeTs: Number.isNaN(last) ? null : last };
-    groups.push({ [i + 10 < n.length ? by : 'role']: names[name], ...counts, ...(Number.isNaN(durationMs) ? {} : { durationMs }) });
+  for (let i = 0, d = 0; i < n.length; i += 8, d += 2) {
+    const [name, runs, changes, idle, refused, problems, tokens, durationMs] = n.subarray(i, i + 8);
+    const counts = { runs, changes, none: idle, refused, problems, tokens, costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]) };
+    groups.push({ [i + 8 < n.length ? by : 'role']: names[name], ...counts, ...(durationMs === none ? {} : { durationMs }) });
   }
   return [groups, groups.pop()];
 }

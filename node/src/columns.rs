@@ -1,7 +1,7 @@
-//! Many records to JavaScript in one crossing: a double for each field, one string for their text, and a list of the
+//! Many records to JavaScript in one crossing: two arrays of numbers, one string for their text, and a list of the
 //! strings that repeat. A loop on the other side makes the objects, far faster than Node-API can.
 
-use napi::bindgen_prelude::{Float64ArraySlice, ToNapiValue};
+use napi::bindgen_prelude::{Either, Float64ArraySlice, Int32ArraySlice, ToNapiValue};
 use napi::{Env, sys};
 use runcore::hash::OrderedSet;
 use runcore::json::Field;
@@ -9,20 +9,58 @@ use runcore::text;
 
 use crate::bridge::Str;
 
-#[derive(Default)]
+/// Numbers that nearly always fit in 32 bits. V8 allocates for each double that it reads, and not for these.
+enum Wholes {
+    Narrow(Vec<i32>),
+    Wide(Vec<f64>),
+}
+
+impl Wholes {
+    /// What stands for a missing number in each form. Where a number may be missing, it is never either of these.
+    const NONE: (i32, f64) = (i32::MIN, f64::NEG_INFINITY);
+
+    #[inline]
+    fn push(&mut self, number: Option<f64>) {
+        let narrowed = number.map_or(Some(Self::NONE.0), |number| {
+            Some(number as i32).filter(|&whole| f64::from(whole).to_bits() == number.to_bits() && whole != Self::NONE.0)
+        });
+        match (&mut *self, narrowed) {
+            (Self::Narrow(all), Some(whole)) => all.push(whole),
+            _ => self.push_wide(number.unwrap_or(Self::NONE.1)),
+        }
+    }
+
+    #[cold]
+    fn push_wide(&mut self, number: f64) {
+        match self {
+            Self::Wide(all) => all.push(number),
+            Self::Narrow(all) => {
+                let widen = |&whole: &i32| if whole == Self::NONE.0 { Self::NONE.1 } else { whole.into() };
+                *self = Self::Wide(all.iter().map(widen).chain([number]).collect());
+            }
+        }
+    }
+}
+
 pub struct Columns {
-    numbers: Vec<f64>,
+    wholes: Wholes,
+    doubles: Vec<f64>,
     text: Vec<u16>,
     names: OrderedSet<Vec<u8>>,
 }
 
+fn as_number(value: Field) -> Option<f64> {
+    if let Field::Number(number) = value { Some(number) } else { None }
+}
+
 impl Columns {
-    /// Room for this many records of so many fields.
-    pub fn with_capacity(records: usize, fields: usize) -> Self {
+    /// Room for this many records.
+    pub fn with_capacity(records: usize) -> Self {
         Self {
-            numbers: Vec::with_capacity(records * fields),
+            wholes: Wholes::Narrow(Vec::with_capacity(records * 11)),
+            doubles: Vec::with_capacity(records * 2),
             text: Vec::with_capacity(records * 96),
-            ..Self::default()
+            names: OrderedSet::default(),
         }
     }
 
@@ -33,25 +71,32 @@ impl Columns {
         let mut batches: Vec<Self> = Vec::new();
         for (index, record) in records.iter().enumerate() {
             if index % RECORDS == 0 || batches.last().is_some_and(|batch| batch.text.len() > UNITS) {
-                batches.push(Self::with_capacity(RECORDS.min(records.len() - index), 13));
+                batches.push(Self::with_capacity(RECORDS.min(records.len() - index)));
             }
             batches.last_mut().into_iter().for_each(|batch| add(batch, record));
         }
         batches
     }
 
-    /// Adds a number, or NaN for anything else.
+    /// Adds a number to the doubles, or NaN for anything else.
     #[inline]
-    pub fn number(&mut self, value: Field) -> &mut Self {
-        self.numbers.push(if let Field::Number(number) = value { number } else { f64::NAN });
+    pub fn double(&mut self, value: Field) -> &mut Self {
+        self.doubles.push(as_number(value).unwrap_or(f64::NAN));
         self
     }
 
-    /// Adds a string as the offset at which it ends in the text, or -1 for anything else.
+    /// Adds a number that is most likely small and whole, or `none` for anything else.
+    #[inline]
+    pub fn whole(&mut self, value: Field) -> &mut Self {
+        self.wholes.push(as_number(value));
+        self
+    }
+
+    /// Adds a string as the offset at which it ends in the text, or `none` for anything else.
     #[inline]
     pub fn text(&mut self, value: Field) -> &mut Self {
         let end = value.string().map(|value| text::encode_utf16(&mut self.text, &value)).map(|()| self.text.len());
-        self.numbers.push(end.map_or(-1.0, |end| end as f64));
+        self.wholes.push(end.map(|end| end as f64));
         self
     }
 
@@ -61,7 +106,7 @@ impl Columns {
         let names = &mut self.names;
         let index =
             value.string().map(|name| names.get_index_of(&*name).unwrap_or_else(|| names.insert_full(name.into()).0));
-        self.numbers.push(index.map_or(0, |index| index + 1) as f64);
+        self.wholes.push(Some(index.map_or(0, |index| index + 1) as f64));
         self
     }
 }
@@ -71,9 +116,13 @@ impl ToNapiValue for Columns {
     unsafe fn to_napi_value(raw: sys::napi_env, columns: Self) -> napi::Result<sys::napi_value> {
         let env = Env::from_raw(raw);
         let names: Vec<_> = [None].into_iter().chain(columns.names.into_iter().map(|name| Some(Str(name)))).collect();
-        let parts =
-            (Float64ArraySlice::copy_from(&env, columns.numbers)?, env.create_string_utf16(columns.text)?, names);
+        let (wholes, none) = match columns.wholes {
+            Wholes::Narrow(all) => (Either::A(Int32ArraySlice::copy_from(&env, all)?), Wholes::NONE.0.into()),
+            Wholes::Wide(all) => (Either::B(Float64ArraySlice::copy_from(&env, all)?), Wholes::NONE.1),
+        };
+        let (doubles, text) =
+            (Float64ArraySlice::copy_from(&env, columns.doubles)?, env.create_string_utf16(columns.text)?);
         // SAFETY: the caller vouches for the handle.
-        unsafe { ToNapiValue::to_napi_value(raw, parts) }
+        unsafe { ToNapiValue::to_napi_value(raw, (wholes, doubles, text, names, none)) }
     }
 }

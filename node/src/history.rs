@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
 use runcore::history::{RowTable, SummaryQuery};
-use runcore::json::{Skipped, from_slice};
+use runcore::json::{Field, Skipped, from_slice};
 use runcore::time::Zone;
 use runcore_host::history::{Group, Query, Row, RowFollower};
 use runcore_host::{History, Present};
@@ -20,9 +20,13 @@ fn pack(rows: &[Row]) -> Vec<Columns> {
     Columns::of(rows, |batch, row| {
         let [ts, role, run, run_id, model, result, class, duration, tokens, cost, summary, error, commit] =
             row.values();
-        batch.number(ts).name(role).number(run).text(run_id).name(model).name(result).name(class);
-        batch.number(duration).number(tokens).number(cost).text(summary).text(error).text(commit);
+        batch.double(ts).name(role).whole(run).text(run_id).name(model).name(result).name(class);
+        batch.whole(duration).whole(tokens).double(cost).text(summary).text(error).text(commit);
     })
+}
+
+pub(crate) fn pack_tally(batch: &mut Columns, [counts @ .., cost, last_change, duration]: [Field; 9]) {
+    counts.into_iter().fold(batch, Columns::whole).double(cost).double(last_change).whole(duration);
 }
 
 fn report(text: Vec<u8>, skipped: &Skipped, covered: bool) -> Report {
@@ -65,7 +69,7 @@ impl NativeHistory {
             let SummaryQuery { by, runs } = SummaryQuery::from_json(&query)?;
             let mut summary = history.summary_at(by, &runs, &Present { now, tz })?;
             let groups = Columns::of(&take(&mut summary.groups), |batch, Group { key, tally }| {
-                tally.values().into_iter().fold(batch.text(key.into()), Columns::number);
+                pack_tally(batch.text(key.into()), tally.values());
             });
             Ok((Str::json(&summary), groups))
         })

@@ -37,18 +37,11 @@ impl NativeLedger {
         promise(move || {
             let mut rollup = ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?;
             let groups = Columns::of(&take(&mut rollup.groups), |batch, Group { key, sums }| {
-                let [input, output, reasoning, cache_read, cache_write] = sums.tokens.counts();
-                let numbers = [
-                    sums.amount,
-                    input,
-                    output,
-                    reasoning,
-                    cache_read,
-                    cache_write,
-                    sums.calls as f64,
-                    sums.unpriced_calls as f64,
-                ];
-                numbers.map(Field::Number).into_iter().fold(batch.text(key.into()), Columns::number);
+                let counts = sums.tokens.counts().into_iter().chain([sums.calls as f64, sums.unpriced_calls as f64]);
+                counts
+                    .map(Field::Number)
+                    .fold(batch.text(key.into()), Columns::whole)
+                    .double(Field::Number(sums.amount));
             });
             Ok((Str::json(&rollup), groups))
         })

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::Range;
 use std::path::Path;
 
-use napi::bindgen_prelude::{Float64ArraySlice, Function, Utf16String};
+use napi::bindgen_prelude::{Float64ArraySlice, FnArgs, Function, Utf16String};
 use napi_derive::napi;
 use runcore::Text;
 use runcore::dialect::tumwater::{
@@ -21,6 +21,7 @@ use runcore_host::dialect::tumwater::{Following, Logs, ROWS_AT_ONCE};
 use crate::bridge::{Answer, Str, answer, event_arrays};
 use crate::cells;
 use crate::columns::Columns;
+use crate::history::pack_tally;
 
 fn local(now: f64, tz: Option<String>) -> Clock {
     Present { now, tz }.local()
@@ -33,29 +34,33 @@ fn texts(list: Vec<Str>) -> Vec<Text> {
 /// The line for standard error, or else a value.
 type OrRefusal<T> = (Option<Str>, Option<T>);
 
-/// Takes some rows.
-type RowSink<'a> = Function<'a, Columns, ()>;
+/// Takes some rows, the index of the first, and how many there are in all.
+type RowSink<'a> = Function<'a, FnArgs<(Columns, f64, f64)>, ()>;
 
 /// Hands rows over in batches, so that JavaScript makes objects of one while other threads word the next.
 fn hand_over(found: &Found, sink: RowSink) -> napi::Result<()> {
     let pack = |runs: Range<usize>| {
-        let mut rows = Columns::with_capacity(runs.len(), rules::ROW_FIELDS.len() + 1);
-        rules::each_row(found, runs, |[ts, time, tokens, cost, role, run, result, model, duration, usage, detail]| {
-            // A `ts` that is no number goes as JSON text, which is empty for `undefined`.
-            match ts {
-                Field::Number(_) => rows.name(Field::Null),
-                Field::Missing => rows.name(Field::Text(b"")),
-                Field::Nested(json) => rows.name(Field::Text(json)),
-                other => rows.name(Field::Text(&other.to_json_bytes())),
-            };
-            rows.number(ts).text(time).number(tokens).number(cost).name(role).number(run).name(result).name(model);
-            rows.number(duration).text(usage).text(detail);
-        });
-        rows
+        let mut rows = Columns::with_capacity(runs.len());
+        rules::each_row(
+            found,
+            runs.clone(),
+            |[ts, time, tokens, cost, role, run, result, model, duration, usage, detail]| {
+                // A `ts` that is no number goes as JSON text, which is empty for `undefined`.
+                match ts {
+                    Field::Number(_) => rows.name(Field::Null),
+                    Field::Missing => rows.name(Field::Text(b"")),
+                    Field::Nested(json) => rows.name(Field::Text(json)),
+                    other => rows.name(Field::Text(&other.to_json_bytes())),
+                };
+                rows.double(ts).text(time).whole(tokens).double(cost).name(role).whole(run).name(result).name(model);
+                rows.whole(duration).text(usage).text(detail);
+            },
+        );
+        (rows, runs.start as f64, found.len() as f64)
     };
     let mut outcome = Ok(());
-    let _ = in_batches(found.len(), ROWS_AT_ONCE, pack, |cells| {
-        outcome = sink.call(cells);
+    let _ = in_batches(found.len(), ROWS_AT_ONCE, pack, |batch| {
+        outcome = sink.call(batch.into());
         if outcome.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
     });
     outcome
@@ -243,8 +248,8 @@ impl TumwaterRows {
 
     #[napi(catch_unwind)]
     pub fn summarize(&mut self) -> Columns {
-        let mut groups = Columns::default();
-        take(&mut self.0).summarize(|name, values| _ = values.into_iter().fold(groups.name(name), Columns::number));
+        let mut groups = Columns::with_capacity(0);
+        take(&mut self.0).summarize(|name, values| pack_tally(groups.name(name), values));
         groups
     }
 }

@@ -7,7 +7,7 @@ import type { Widths } from './tumwater';
 export type Cells = [Float64Array, string];
 
 /** Many records, as `src/columns.rs` describes. */
-export type Columns = [numbers: Float64Array, text: string, names: any[]];
+export type Columns = [wholes: Int32Array | Float64Array, doubles: Float64Array, text: string, names: any[], none: number];
 
 type Tz = string | undefined;
 type Roles = string[] | null;
@@ -75,7 +75,7 @@ export interface TumwaterTables {
   missingValueTexts: string[];
 }
 
-export type RowSink = (rows: Columns) => void;
+export type RowSink = (rows: Columns, first: number, total: number) => void;
 
 interface TumwaterLogs {
   append(root: string, event: string): string | null;
