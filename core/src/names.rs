@@ -78,7 +78,12 @@ impl Names {
 
     /// The strings by [`Name::index`].
     pub fn iter(&self) -> impl Iterator<Item = Option<&Text>> {
-        std::iter::once(None).chain(self.all.iter().map(Some))
+        self.iter_from(0)
+    }
+
+    /// The same, from an index on.
+    pub fn iter_from(&self, index: usize) -> impl Iterator<Item = Option<&Text>> {
+        (index..self.table_length()).map(|index| self.get(Name(index as u32)))
     }
 
     /// The length of a table by [`Name::index`].

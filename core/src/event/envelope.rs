@@ -23,30 +23,30 @@ words!(Envelope { "flat" => Flat, "versioned" => Versioned });
 
 /// The fields in which a head may be found.
 #[derive(Clone, Copy)]
-pub(crate) struct Head<'a> {
-    pub kind: Field<'a>,
-    pub source: Field<'a>,
+pub(crate) struct Head<'f, 'a> {
+    pub kind: &'f Field<'a>,
+    pub source: &'f Field<'a>,
     /// `loop`, the old name of `source`.
-    pub old_source: Field<'a>,
-    pub event: Field<'a>,
-    pub id: Field<'a>,
+    pub old_source: &'f Field<'a>,
+    pub event: &'f Field<'a>,
+    pub id: &'f Field<'a>,
 }
 
-impl<'a> Head<'a> {
+impl<'a> Head<'_, 'a> {
     #[inline(always)]
     pub fn is_versioned(&self, rules: Rules) -> bool {
         // A flat event may have the type `event` too. It has a `source` where a versioned one has an `id`.
         rules == Rules::General
             && self.event.is_string()
             && self.kind.is("event")
-            && (self.source == Field::Missing || self.id != Field::Missing)
+            && (self.source.is_missing() || !self.id.is_missing())
     }
 
     /// Whether the old vocabulary applies. Outside tumwater, `dry` or `landed` may be somebody's own words, so there
     /// it applies only to what an old tumwater wrote, which has `loop` in place of `source`.
     #[inline(always)]
     pub fn may_be_old(&self, rules: Rules) -> bool {
-        let source_is_free = self.source == Field::Missing || (self.kind.is("claim") && self.source.is("staged"));
+        let source_is_free = self.source.is_missing() || (self.kind.is("claim") && self.source.is("staged"));
         rules == Rules::Tumwater || (self.old_source.is_string() && source_is_free && !self.is_versioned(rules))
     }
 
@@ -54,25 +54,25 @@ impl<'a> Head<'a> {
     #[inline(always)]
     pub fn kind(&self, rules: Rules) -> Field<'a> {
         if self.is_versioned(rules) {
-            return self.event;
+            return *self.event;
         }
         if !self.may_be_old(rules) {
-            return self.kind;
+            return *self.kind;
         }
         let renamed = self.kind.string().as_deref().and_then(legacy::renamed_type);
-        renamed.map_or(self.kind, |kind| Field::Text(kind.as_bytes()))
+        renamed.map_or(*self.kind, |kind| Field::Text(kind.as_bytes()))
     }
 
     /// Who logged the event, in today's words.
     #[inline(always)]
     pub fn source(&self, rules: Rules) -> Field<'a> {
-        if self.source == Field::Missing && self.is_versioned(rules) {
-            return self.id;
+        if self.source.is_missing() && self.is_versioned(rules) {
+            return *self.id;
         }
-        match self.may_be_old(rules).then(|| legacy::source(self.source, self.old_source)) {
+        match self.may_be_old(rules).then(|| legacy::source(*self.source, *self.old_source)) {
             Some((_, Some(renamed))) => Field::Text(renamed.as_bytes()),
             Some((source, None)) => source,
-            None => self.source,
+            None => *self.source,
         }
     }
 }
@@ -88,7 +88,7 @@ struct Parts<'a> {
 impl<'a> Parts<'a> {
     fn new(mut rest: Object<Raw<'a>>) -> Self {
         let get = |key| rest.get(key).map(|raw| raw.field()).unwrap_or_default();
-        let [kind, source, old_source, event, id] = ["type", "source", "loop", "event", "id"].map(get);
+        let [kind, source, old_source, event, id] = &["type", "source", "loop", "event", "id"].map(get);
         let (ts, mut source_value, mut kind_value) = (rest.remove("ts"), rest.remove("source"), rest.remove("type"));
         if (Head { kind, source, old_source, event, id }).is_versioned(Rules::General) {
             rest.remove("schemaVersion");

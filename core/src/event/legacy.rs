@@ -19,7 +19,7 @@ pub(crate) const TYPES: [(&str, &str); 11] = [
     ("claude_window_reset", "subscription_window_reset"),
 ];
 
-#[inline]
+#[inline(always)]
 pub(crate) fn renamed_type(old: &[u8]) -> Option<&'static str> {
     TYPES.iter().find(|(name, _)| name.as_bytes() == old).map(|&(_, new)| new)
 }
@@ -34,7 +34,7 @@ pub(crate) fn renamed_role(old: &[u8]) -> Option<&'static str> {
 }
 
 /// Who logged an event, and the present name for them if it is another.
-#[inline]
+#[inline(always)]
 pub(crate) fn source<'a>(source: Field<'a>, old_source: Field<'a>) -> (Field<'a>, Option<&'static str>) {
     let source = if old_source.is_string() { old_source } else { source };
     let renamed = |name: &[u8]| if name == b"harness" { Some("tumwater") } else { renamed_role(name) };

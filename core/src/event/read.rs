@@ -97,7 +97,7 @@ impl Reader {
     }
 
     fn event(&self, rules: Rules, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Vec<u8>> {
-        let [written_ts, kind, source, old_source, event, id, ..] = *fields;
+        let [written_ts, kind, source, old_source, event, id, ..] = fields;
         let head = Head { kind, source, old_source, event, id };
         let is_of =
             |types: &Vec<Text>| head.kind(rules).string().is_some_and(|kind| types.iter().any(|t| **t == *kind));

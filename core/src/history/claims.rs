@@ -27,7 +27,7 @@ pub(super) struct OutcomePlace {
 #[derive(Debug, Default)]
 pub(super) struct MergeLog {
     /// Commits and run ids, each together with its source.
-    pub keys: Keys,
+    keys: Keys,
     merges: Merges,
     pins: Vec<PinPlace>,
     outcomes: Vec<OutcomePlace>,
@@ -47,8 +47,13 @@ impl MergeLog {
     }
 
     #[inline]
+    pub fn key(&mut self, source: Name, commit_or_id: Digest) -> Key {
+        self.keys.add(commit_or_id.and(source.index() as u64))
+    }
+
+    #[inline]
     pub fn run_key(&mut self, source: Name, id: Option<Digest>) -> Option<Key> {
-        id.map(|id| self.keys.add(id.and(source.index() as u64)))
+        id.map(|id| self.key(source, id))
     }
 
     #[inline]

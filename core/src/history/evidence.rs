@@ -1,6 +1,7 @@
 //! What history needs from one chunk of a log, in a compact form that can be cached.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::Class;
 use super::texts::{TextRef, Texts};
@@ -33,6 +34,8 @@ pub(crate) const FIELDS: [&str; 18] = [
     "runId",
 ];
 
+type Fields<'a> = [Field<'a>; FIELDS.len()];
+
 /// The types of event that history reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum EventKind {
@@ -52,7 +55,7 @@ impl EventKind {
         ("merge_failed", Self::Failed),
     ];
 
-    #[inline]
+    #[inline(always)]
     pub fn of(kind: Field) -> Option<Self> {
         let kind = kind.string()?;
         Self::NAMES.iter().find(|(name, _)| *name.as_bytes() == *kind).map(|&(_, kind)| kind)
@@ -75,7 +78,7 @@ impl EventKind {
 #[derive(Debug)]
 pub(super) struct Record {
     pub ts: Stamp,
-    /// What pairs it with another: `source#run` for a start or end, the source and commit for a pin or outcome.
+    /// What pairs it with another: `source#run` for a start or end, the commit for a pin or outcome.
     pub key: Digest,
     pub run_id: Option<TextRef>,
     pub line: u32,
@@ -125,6 +128,30 @@ pub(super) fn role_of(source: Option<&Text>) -> Option<&Text> {
     source.filter(|name| name.first() != Some(&NOT_A_STRING))
 }
 
+/// JavaScript's `String(source)`, given its name.
+fn source_text(name: &[u8]) -> &[u8] {
+    name.strip_prefix(&[NOT_A_STRING]).unwrap_or(name)
+}
+
+/// The key of `source#run` where the run is a number, which need not be printed for it.
+#[inline]
+fn numbered(source: Digest, run: f64) -> Digest {
+    source.and(if run.is_nan() { f64::NAN } else { run + 0.0 }.to_bits())
+}
+
+/// A key that is the same wherever the text `source#run` is.
+#[inline(never)]
+fn run_key(source: &[u8], run: Field) -> Digest {
+    let text = [source, b"#", &run.js_string()].concat();
+    let (source, run) = text.split_at(memchr::memrchr(b'#', &text).unwrap_or_default());
+    let number = Field::Text(&run[1..]).js_number();
+    if *Field::Number(number).js_string() == run[1..] {
+        numbered(Digest::of(source), number)
+    } else {
+        Digest::of(&text)
+    }
+}
+
 pub(super) fn has_role(roles: Option<&[Text]>, source: Option<&Text>) -> bool {
     roles.is_none_or(|roles| role_of(source).is_some_and(|role| roles.contains(role)))
 }
@@ -141,7 +168,8 @@ pub struct Evidence {
     pub(super) texts: Texts,
     pub(super) stamps: Stamps,
     pub(super) faults: Faults,
-    scratch: Vec<u8>,
+    /// While it is read, by the index of a name.
+    digests: Vec<Digest>,
     weight: usize,
 }
 
@@ -165,32 +193,34 @@ impl Evidence {
         evidence.trimmed()
     }
 
-    #[inline]
-    fn add(&mut self, span: std::ops::Range<usize>, fields: &[Field; FIELDS.len()], rules: Rules) {
-        let &[written_ts, kind, source, old_source, .., event, id, _] = fields;
+    #[inline(always)]
+    fn add(&mut self, span: Range<usize>, fields: &Fields, rules: Rules) {
+        let [written_ts, kind, source, old_source, .., event, id, _] = fields;
         let head = Head { kind, source, old_source, event, id };
-        let ts = rules.time(written_ts);
+        let ts = rules.time(*written_ts);
         if let Some(kind) = EventKind::of(head.kind(rules)) {
-            let old_run = if head.may_be_old(rules) { fields[5] } else { Field::Missing };
+            let [_, _, _, _, run, old_run, ..] = fields;
+            let run = if run.is_missing() && head.may_be_old(rules) { old_run } else { run };
             if rules == Rules::General {
                 self.check_types(span.start, kind, fields, ts);
             }
-            let stamp = if rules == Rules::General { ts.into() } else { self.stamps.add(written_ts) };
-            self.add_record(kind, stamp, head.source(rules), old_run, fields, rules);
+            let stamp = if rules == Rules::General { ts.into() } else { self.stamps.add(*written_ts) };
+            self.add_record(kind, stamp, head.source(rules), run, fields, rules);
         }
         self.push_line(Mark::new(&span, ts));
     }
 
     /// Adds an event that is in today's vocabulary and comes from no file.
-    pub(crate) fn add_parsed(&mut self, kind: EventKind, fields: &[Field; FIELDS.len()]) {
-        let &[ts, _, source, ..] = fields;
-        let ts = self.stamps.add(ts);
-        self.add_record(kind, ts, source, Field::Missing, fields, Rules::Tumwater);
+    pub(crate) fn add_parsed(&mut self, kind: EventKind, fields: &Fields) {
+        let [ts, _, source, _, run, ..] = fields;
+        let ts = self.stamps.add(*ts);
+        self.add_record(kind, ts, *source, run, fields, Rules::Tumwater);
         self.push_line(Mark::new(&(0..0), f64::NAN));
     }
 
-    fn check_types(&mut self, offset: usize, kind: EventKind, fields: &[Field; FIELDS.len()], ts: f64) {
-        let &[written_ts, .., tokens, cost_usd, _, _, _, _, _] = fields;
+    #[inline(always)]
+    fn check_types(&mut self, offset: usize, kind: EventKind, fields: &Fields, ts: f64) {
+        let [written_ts, .., tokens, cost_usd, _, _, _, _, _] = fields;
         if ts.is_nan() && !written_ts.is_nullish() {
             self.faults.push((offset, Reason::NotATime));
         }
@@ -201,76 +231,68 @@ impl Evidence {
         }
     }
 
-    #[inline]
-    fn add_record(
-        &mut self,
-        kind: EventKind,
-        ts: Stamp,
-        source: Field,
-        old_run: Field,
-        fields: &[Field; FIELDS.len()],
-        rules: Rules,
-    ) {
-        let &[_, _, _, _, run, _, model, result, status, summary, error, tokens, cost_usd, held, commit, _, _, run_id] =
-            fields;
-        let run = if run == Field::Missing { old_run } else { run };
+    #[inline(always)]
+    fn add_record(&mut self, kind: EventKind, ts: Stamp, source: Field, run: &Field, fields: &Fields, rules: Rules) {
+        let [_, _, _, _, _, _, model, result, _, summary, .., commit, _, _, run_id] = fields;
         let is_merge = !matches!(kind, EventKind::Start | EventKind::End);
         // In JavaScript an object equals no other, so a merge whose source is one belongs to no run.
         if (kind == EventKind::Start && !ts.ms().is_finite()) || (is_merge && matches!(source, Field::Nested(_))) {
             return;
         }
-        let shown_commit = if rules == Rules::General { commit } else { Field::Missing };
+        let shown_commit = if rules == Rules::General { commit } else { &Field::Missing };
         let detail = match kind {
-            EventKind::Start => Detail::Start { model: self.names.add_field(model) },
+            EventKind::Start => Detail::Start { model: self.names.add_field(*model) },
+            EventKind::End => self.add_end(run, shown_commit, fields),
             EventKind::Pin => {
-                Detail::Pin { recovery: verdict::is_recovery(summary), commit: self.texts.add(shown_commit) }
+                Detail::Pin { recovery: verdict::is_recovery(*summary), commit: self.texts.add(*shown_commit) }
             }
             EventKind::Done | EventKind::Failed => {
-                let verdict = verdict::verdict_of(result, kind == EventKind::Done);
+                let verdict = verdict::verdict_of(*result, kind == EventKind::Done);
                 Detail::Outcome { finality: Finality::of(verdict.as_deref()), verdict: self.names.add_some(verdict) }
             }
-            EventKind::End => {
-                let result = result.string().or_else(|| status.string());
-                let [run, tokens, cost_usd] = [run, tokens, cost_usd].map(|field| field.finite().unwrap_or(f64::NAN));
-                self.ends.push(End {
-                    run,
-                    tokens,
-                    cost_usd,
-                    awaits_verdict: result.as_deref() == Some(b"queued") && held != Field::Bool(true),
-                    was_skipped: result.as_deref() == Some(b"skipped"),
-                    result: self.names.add_some(result),
-                    summary: self.texts.add(summary),
-                    error: self.texts.add(error),
-                    commit: self.texts.add(shown_commit),
-                });
-                Detail::End { index: self.ends.len() as u32 - 1 }
-            }
         };
-        let key = &mut self.scratch;
-        key.clear();
-        key.extend((!source.is_string()).then_some(NOT_A_STRING));
-        let text_start = key.len();
-        source.push_js_string(key);
-        let source = self.names.add(key);
-        let key = if is_merge {
-            key.push(NOT_A_STRING);
-            key.extend_from_slice(&verdict::sha(commit));
-            Digest::of(key)
-        } else {
-            key.push(b'#');
-            run.push_js_string(key);
-            Digest::of(&key[text_start..])
+        let (source, source_digest) = self.add_source(source);
+        let key = match run {
+            _ if is_merge => Digest::of(&verdict::sha(*commit)),
+            Field::Number(number) => numbered(source_digest, *number),
+            other => run_key(self.names.get(source).map_or(&[], |name| source_text(name)), *other),
         };
-        let run_id = if run_id.is_truthy() { self.texts.add(run_id) } else { None };
-        self.records.push(Record {
-            ts,
-            key,
-            run_id,
-            line: self.lines.len() as u32,
-            bytes_before: self.bytes,
-            source,
-            detail,
+        let run_id = if run_id.is_truthy() { self.texts.add(*run_id) } else { None };
+        let (line, bytes_before) = (self.lines.len() as u32, self.bytes);
+        self.records.push(Record { ts, key, run_id, line, bytes_before, source, detail });
+    }
+
+    #[inline(always)]
+    fn add_end(&mut self, run: &Field, commit: &Field, fields: &Fields) -> Detail {
+        let [.., result, status, summary, error, tokens, cost_usd, held, _, _, _, _] = fields;
+        let result = result.string().or_else(|| status.string());
+        let known = |field: &Field| field.finite().unwrap_or(f64::NAN);
+        self.ends.push(End {
+            run: known(run),
+            tokens: known(tokens),
+            cost_usd: known(cost_usd),
+            awaits_verdict: matches!(result.as_deref(), Some(b"queued")) && !matches!(held, Field::Bool(true)),
+            was_skipped: matches!(result.as_deref(), Some(b"skipped")),
+            result: self.names.add_some(result),
+            summary: self.texts.add(*summary),
+            error: self.texts.add(*error),
+            commit: self.texts.add(*commit),
         });
+        Detail::End { index: self.ends.len() as u32 - 1 }
+    }
+
+    /// The name of a source, and the digest of its text.
+    #[inline(always)]
+    fn add_source(&mut self, source: Field) -> (Name, Digest) {
+        let name = match source.string() {
+            Some(text) => self.names.add(&text),
+            None => self.names.add(&[&[NOT_A_STRING], &*source.js_string()].concat()),
+        };
+        if name.index() >= self.digests.len() {
+            let new = self.names.iter_from(self.digests.len());
+            self.digests.extend(new.map(|name| Digest::of(name.map_or(&[], |name| source_text(name)))));
+        }
+        (name, self.digests[name.index()])
     }
 
     #[inline]
@@ -332,8 +354,9 @@ impl Evidence {
     }
 
     fn trimmed(mut self) -> Self {
+        self.digests = Vec::new();
         self.weight = trim(&mut self.lines) + trim(&mut self.records) + trim(&mut self.ends) + self.names.weight();
-        self.weight += self.texts.trim() + self.stamps.weight() + trim(&mut self.faults) + trim(&mut self.scratch);
+        self.weight += self.texts.trim() + self.stamps.weight() + trim(&mut self.faults);
         self
     }
 

@@ -119,12 +119,12 @@ impl Join {
             Detail::Pin { recovery, commit } => {
                 let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
                 let shown = commit.filter(|_| plan.texts).and_then(|text| self.runs.texts.adopt(&evidence.texts, text));
-                let pin = Pin { ts, commit: self.merges.keys.add(record.key), recovery };
+                let pin = Pin { ts, commit: self.merges.key(source, record.key), recovery };
                 self.merges.add_pin(pin, PinPlace { depth, source, run, commit: shown });
             }
             Detail::Outcome { verdict, finality } => {
                 let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
-                let outcome = Outcome { ts, commit: self.merges.keys.add(record.key), finality };
+                let outcome = Outcome { ts, commit: self.merges.key(source, record.key), finality };
                 self.merges.add_outcome(outcome, OutcomePlace { depth, run, verdict: names[verdict.index()] });
             }
         }

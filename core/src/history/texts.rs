@@ -10,6 +10,12 @@ pub(super) struct Texts(Vec<u8>);
 
 const ALIGN: usize = 8;
 
+/// The room that a string takes, with its length and form.
+#[inline]
+fn footprint(length: usize) -> usize {
+    (length + size_of::<u32>()).next_multiple_of(ALIGN)
+}
+
 /// Where a string ends in a [`Texts`], in steps of [`ALIGN`]. Its length and form are stored just before that place.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TextRef(NonZeroU32);
@@ -25,16 +31,22 @@ impl Texts {
     }
 
     /// Keeps a string, or a finite number as text.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, field: Field) -> Option<TextRef> {
-        let text = if let Field::Escaped(raw) = field { raw.into() } else { field.text()? };
-        let trailer = (text.len() as u32) << 1 | u32::from(matches!(field, Field::Escaped(_)));
-        let length = text.len() + size_of_val(&trailer);
-        self.0.resize(self.0.len() + length.next_multiple_of(ALIGN) - length, 0);
-        self.0.extend_from_slice(&text);
+        match field {
+            Field::Escaped(raw) => self.push(raw, true),
+            _ => self.push(&field.text()?, false),
+        }
+    }
+
+    fn push(&mut self, text: &[u8], is_escaped: bool) -> Option<TextRef> {
+        let trailer = (text.len() as u32) << 1 | u32::from(is_escaped);
+        let end = self.0.len() + footprint(text.len());
+        self.0.extend_from_slice(text);
+        self.0.extend([0; ALIGN]);
+        self.0.truncate(end - size_of_val(&trailer));
         self.0.extend(trailer.to_le_bytes());
-        let end = u32::try_from(self.0.len() / ALIGN).expect("the texts of one answer take under 32 GiB");
-        NonZeroU32::new(end).map(TextRef)
+        NonZeroU32::new(u32::try_from(end / ALIGN).expect("the texts of one answer take under 32 GiB")).map(TextRef)
     }
 
     /// Keeps one of another's strings.
@@ -45,12 +57,9 @@ impl Texts {
 
     #[inline]
     pub fn get(&self, text: Option<TextRef>) -> Field<'_> {
-        let Some((before, trailer)) = text.and_then(|end| self.0[..end.0.get() as usize * ALIGN].split_last_chunk())
-        else {
-            return Field::Missing;
-        };
-        let trailer = u32::from_le_bytes(*trailer) as usize;
-        let bytes = &before[before.len() - (trailer >> 1)..];
+        let Some(before) = text.map(|end| &self.0[..end.0.get() as usize * ALIGN]) else { return Field::Missing };
+        let trailer = before.last_chunk().map_or(0, |&trailer| u32::from_le_bytes(trailer) as usize);
+        let bytes = &before[before.len() - footprint(trailer >> 1)..][..trailer >> 1];
         if trailer & 1 == 1 { Field::Escaped(bytes) } else { Field::Text(bytes) }
     }
 }

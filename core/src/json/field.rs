@@ -25,6 +25,12 @@ pub enum Field<'a> {
 }
 
 impl<'a> Field<'a> {
+    /// Whether the key is absent.
+    #[inline]
+    pub(crate) fn is_missing(self) -> bool {
+        matches!(self, Self::Missing)
+    }
+
     /// Whether the key is absent or `null`.
     #[inline]
     pub fn is_nullish(self) -> bool {

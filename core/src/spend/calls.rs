@@ -184,14 +184,16 @@ fn wrong_types(fields: &[Field; FIELDS.len()], has_time: bool, mut report: impl 
     if !has_time && !fields[TS].is_nullish() {
         report(Reason::NotATime);
     }
-    for field in TOKENS..COST + 2 {
-        match (field, fields[field]) {
-            (_, Field::Missing | Field::Null) | (TOKENS | COST, Field::Nested([b'{', ..])) => {}
-            (TOKENS | COST, _) => report(Reason::FieldNotAnObject(FIELDS[field])),
-            (_, count) if count.finite().is_none() => report(Reason::NotANumber(FIELDS[field])),
-            _ => {}
-        }
-    }
+    let mut check = |field: usize| match (field, &fields[field]) {
+        (TOKENS | COST, Field::Nested([b'{', ..])) | (_, Field::Missing | Field::Null) => {}
+        (TOKENS | COST, _) => report(Reason::FieldNotAnObject(FIELDS[field])),
+        (_, count) if count.finite().is_none() => report(Reason::NotANumber(FIELDS[field])),
+        _ => {}
+    };
+    check(TOKENS);
+    (TOKENS + 1..COST).for_each(&mut check);
+    check(COST);
+    check(COST + 1);
 }
 
 impl Calls {

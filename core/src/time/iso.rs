@@ -1,6 +1,6 @@
 //! ISO times, as `Date.parse` reads them and `toISOString` writes them.
 
-use super::{DAY, Date, HOUR, MINUTE, SECOND, Zone, is_valid, looks_like_seconds, zone};
+use super::{DAY, Date, HOUR, MINUTE, Zone, is_valid, looks_like_seconds, zone};
 use crate::json::Field;
 
 /// A parsed ISO time. Each holds the milliseconds since 1970 that its clock shows.
@@ -17,12 +17,14 @@ pub(crate) enum Iso {
 struct Cursor<'a>(&'a [u8]);
 
 impl Cursor<'_> {
-    #[inline]
-    fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
-        any_of.contains(self.0.first()?).then(|| self.0.split_off_first().copied())?
+    #[inline(always)]
+    fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> Option<u8> {
+        let (&byte, rest) = self.0.split_first().filter(|(byte, _)| any_of.iter().any(|one| one == *byte))?;
+        self.0 = rest;
+        Some(byte)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number<const DIGITS: usize>(&mut self, most: i32) -> Option<i32> {
         let (digits, rest) = self.0.split_first_chunk::<DIGITS>()?;
         self.0 = rest;
@@ -44,16 +46,18 @@ impl Cursor<'_> {
     fn time_of_day(&mut self) -> Option<f64> {
         let hours = self.number::<2>(24)?;
         self.eat(b":")?;
-        let mut ms = f64::from(hours) * HOUR + f64::from(self.number::<2>(59)?) * MINUTE;
+        let mut ms = (hours * 60 + self.number::<2>(59)?) * 60_000;
         if self.eat(b":").is_some() {
-            ms += f64::from(self.number::<2>(59)?) * SECOND;
+            ms += self.number::<2>(59)? * 1000;
             if self.eat(b".").is_some() {
-                let count = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
-                let fraction = self.0.split_off(..count).filter(|digits| !digits.is_empty())?;
-                ms += fraction.iter().zip([100.0, 10.0, 1.0]).map(|(d, ms)| f64::from(d - b'0') * ms).sum::<f64>();
+                ms += self.number::<1>(9)? * 100;
+                let mut place = 10;
+                while let [digit @ b'0'..=b'9', rest @ ..] = self.0 {
+                    (ms, place, self.0) = (ms + i32::from(digit - b'0') * place, place / 10, rest);
+                }
             }
         }
-        (ms <= DAY).then_some(ms)
+        Some(ms.into()).filter(|&ms| ms <= DAY)
     }
 
     fn offset(&mut self) -> Option<f64> {
