@@ -79,19 +79,25 @@ function collectRows(read) {
 /** @param {RunRow[]} rows @param {number} index @param {import('../types/native').Columns} columns */
 function setRows(rows, index, [n, doubles, text, names, none]) {
   for (let i = 0, d = 0, at = 0, end = n.length; i < end; i += 10, d += 2) {
-    rows[index++] = {
-      ts: n[i] === 0 ? doubles[d] : names[n[i]] === '' ? undefined : JSON.parse(names[n[i]]),
+    /** @type {RunRow} */
+    const row = rows[index++] = {
+      ts: null,
       time: text.slice(at, at = n[i + 1]),
       tokens: n[i + 2],
-      costUsd: doubles[d + 1],
+      costUsd: /** @type {any} */ (null),
       role: names[n[i + 3]],
       run: n[i + 4],
       result: names[n[i + 5]],
       model: names[n[i + 6]],
-      durationMs: n[i + 7] === none ? null : n[i + 7],
+      durationMs: null,
       usage: text.slice(at, at = n[i + 8]),
       detail: text.slice(at, at = n[i + 9]),
     };
+    // A field that starts as `null` keeps the box that a double comes in. Otherwise V8 makes a second one.
+    row.ts = n[i] === 0 ? doubles[d] : names[n[i]] === '' ? undefined : JSON.parse(names[n[i]]);
+    row.costUsd = doubles[d + 1];
+    const duration = n[i + 7];
+    if (duration !== none) row.durationMs = duration;
   }
 }
 
