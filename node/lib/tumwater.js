@@ -13,10 +13,12 @@ const POLL_MS = 250;
 const PARENT_CHECK_MS = 2000;
 
 /** @type {import('../types/native').TumwaterTables} */
-const { eventTypes, groupFields, widthColumns, recoveryUnits, missingValueTexts } = JSON.parse(native.tumwaterTables());
+const { eventTypes, groupFields, widthColumns, recoveryPrefix, missingValueTexts } = JSON.parse(native.tumwaterTables());
 const [HISTORY_GREP_VALUE_ERROR, HISTORY_RESULT_VALUE_ERROR, HISTORY_MODEL_VALUE_ERROR, HISTORY_BY_VALUE_ERROR] = missingValueTexts;
 const typeNames = Object.keys(eventTypes), kinds = Object.values(eventTypes);
-const mergeTypes = typeNames.filter((type) => eventTypes[type].side);
+/** A bit for the length of each. @param {string[]} types */
+const lengthsOf = (types) => types.reduce((bits, type) => bits | 1 << type.length, 0);
+const ALL_LENGTHS = lengthsOf(typeNames), MERGE_LENGTHS = lengthsOf(typeNames.filter((type) => eventTypes[type].side));
 const logs = new native.TumwaterLogs();
 
 /** @param {import('../types/tumwater').Role} role */
@@ -101,9 +103,13 @@ function setRows(rows, index, [n, doubles, text, names, none]) {
   }
 }
 
+/** The code of a type, or -1. Most types are ruled out by their length, which is far quicker than a search.
+ * @param {unknown} type @param {number} lengths Those of the types that matter. */
+const codeOf = (type, lengths) => (typeof type === 'string' && lengths >>> type.length & 1 ? typeNames.indexOf(type) : -1);
+
 /** @param {Cells} cells @param {Event} event */
 function pushEvent(cells, event) {
-  const code = typeNames.indexOf(event.type);
+  const code = codeOf(event.type, ALL_LENGTHS);
   if (code < 0) return;
   cells.push(code);
   for (const field of kinds[code].fields) cells.push(event[field]);
@@ -130,13 +136,14 @@ function readRunRowsSince(root, sinceMs, role, untilMs = null) {
 
 /** @type {Api['bucketMergeEvents']} */
 function bucketMergeEvents(events) {
-  const mergeQueuedByRunner = new Map(), outcomeByRunner = new Map();
-  const buckets = mergeTypes.map((type) => (eventTypes[type].side === 'pins' ? mergeQueuedByRunner : outcomeByRunner));
-  for (const event of events) {
-    const index = mergeTypes.indexOf(event.type);
-    if (index >= 0 && !buckets[index].get(event.source)?.push(event)) buckets[index].set(event.source, [event]);
+  const buckets = { mergeQueuedByRunner: new Map(), outcomeByRunner: new Map() };
+  for (let i = 0; i < events.length; i++) {
+    const event = events[i], code = codeOf(event.type, MERGE_LENGTHS), side = code >= 0 && kinds[code].side;
+    if (!side) continue;
+    const bucket = side === 'pins' ? buckets.mergeQueuedByRunner : buckets.outcomeByRunner, { source } = event;
+    if (!bucket.get(source)?.push(event)) bucket.set(source, [event]);
   }
-  return { mergeQueuedByRunner, outcomeByRunner };
+  return buckets;
 }
 
 /** What Rust has been told of each list of pins and the outcomes that go with it.
@@ -163,25 +170,28 @@ function indexOf(pins, outcomes) {
 }
 
 /** @param {Cells} cells @param {Event} pin */
-const pushPin = (cells, { ts, commit, summary }) => cells.push(ts).push(commit).push(typeof summary === 'string' ? summary.slice(0, recoveryUnits) : summary);
+function pushPin(cells, { ts, commit, summary }) {
+  // Only the start of a summary can matter, and most differ from the first letter on.
+  const head = typeof summary === 'string' && summary[0] === recoveryPrefix[0] ? summary.slice(0, recoveryPrefix.length) : null;
+  cells.push(ts).push(commit).push(head);
+}
+
 /** @param {Cells} cells @param {Event} outcome */
-const pushOutcome = (cells, outcome) => cells.push(outcome.ts).push(outcome.commit).push(outcome.result).push(outcome.type);
+const pushOutcome = (cells, outcome) => cells.push(outcome.ts).push(outcome.commit).push(outcome.result).push(codeOf(outcome.type, MERGE_LENGTHS));
 
 /** @type {Api['resolveQueuedResult']} */
 function resolveQueuedResult(end, mergeQueuedByRunner, outcomeByRunner, claimTop, joinStarts, floorTs) {
-  const pins = mergeQueuedByRunner.get(end.source) ?? NO_EVENTS;
-  const outcomes = outcomeByRunner.get(end.source) ?? NO_EVENTS;
+  const { source } = end, pins = mergeQueuedByRunner.get(source) ?? NO_EVENTS, outcomes = outcomeByRunner.get(source) ?? NO_EVENTS;
   const index = indexOf(pins, outcomes);
   const started = joinStarts?.size ? joinStarts.get(`${end.source}#${end.run}`) : undefined;
-  const cells = new CellWriter().push(end.ts).push(end.heldOnBranch).push(started).push(floorTs).push(claimTop.get(end.source));
+  const cells = new CellWriter().push(end.ts).push(end.heldOnBranch).push(started).push(floorTs).push(claimTop.get(source));
   const numbers = cells.end();
   if (!index.resolve(numbers, cells.text || undefined)) return null;
   const top = numbers[0], pinAt = numbers[1], outcomeAt = numbers[2];
-  claimTop.set(end.source, top);
+  claimTop.set(source, top);
   if (pinAt < 0) return null;
-  const pin = pins[pinAt], outcome = outcomes[outcomeAt];
-  const result = typeof outcome.result === 'string' ? outcome.result : index.verdict(outcomeAt);
-  return { result, sha: typeof pin.commit === 'string' ? pin.commit : index.sha(pinAt), pin, outcome };
+  const pin = pins[pinAt], outcome = outcomes[outcomeAt], { commit } = pin, { result } = outcome;
+  return { result: typeof result === 'string' ? result : index.verdict(outcomeAt), sha: typeof commit === 'string' ? commit : index.sha(pinAt), pin, outcome };
 }
 
 /** @param {readonly RunRow[]} rows @param {'role' | 'model'} by @returns {[any[], any]} */

@@ -78,7 +78,7 @@ pub fn tumwater_tables() -> Str {
             }
         });
         tables.field("groupFields", &rules::GROUP_FIELDS[..]).field("widthColumns", &rules::WIDTH_COLUMNS[..]);
-        tables.field("recoveryUnits", &(MergeIndex::SUMMARY_UNITS as u64));
+        tables.field("recoveryPrefix", MergeIndex::RECOVERY_PREFIX);
         tables.field("missingValueTexts", &rules::MISSING_VALUE_TEXTS[..]);
     });
     Str(out.finish())

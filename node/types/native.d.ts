@@ -71,7 +71,7 @@ export interface TumwaterTables {
   eventTypes: Record<string, { fields: string[]; side: 'pins' | 'outcomes' | null }>;
   groupFields: string[];
   widthColumns: (keyof Widths)[];
-  recoveryUnits: number;
+  recoveryPrefix: string;
   missingValueTexts: string[];
 }
 

@@ -47,6 +47,7 @@ pub(crate) enum EventKind {
 }
 
 impl EventKind {
+    /// In the order of the variants.
     pub const NAMES: [(&str, Self); 5] = [
         ("run_start", Self::Start),
         ("run_end", Self::End),

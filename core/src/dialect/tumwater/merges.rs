@@ -54,12 +54,14 @@ pub struct Resolution {
 }
 
 impl MergeIndex {
-    /// How much of a pin's summary matters, in UTF-16 units.
-    pub const SUMMARY_UNITS: usize = verdict::RECOVERY_PREFIX.len();
+    /// How the summary of a recovery pin starts. The rest of a summary does not matter.
+    pub const RECOVERY_PREFIX: &str = verdict::RECOVERY_PREFIX;
 
     /// Adds pins, each as its `ts`, `commit` and `summary`.
     pub fn add_pins(&mut self, values: &[Field]) {
         self.walks = Walks::default();
+        self.merges.pins.reserve(values.len() / 3);
+        self.commits.reserve(values.len() / 3);
         for &[ts, commit, summary] in values.as_chunks().0 {
             let (sha, id) = (verdict::sha(commit), self.merges.pins.len() as u32);
             let (ts, recovery) = (self.stamps.add(ts), verdict::is_recovery(summary));
@@ -71,11 +73,11 @@ impl MergeIndex {
         }
     }
 
-    /// Adds outcomes, each as its `ts`, `commit`, `result` and `type`.
+    /// Adds outcomes, each as its `ts`, `commit`, `result` and the code of its type from [`event_types`].
     pub fn add_outcomes(&mut self, values: &[Field]) {
         self.walks = Walks::default();
-        for &[ts, commit, result, kind] in values.as_chunks().0 {
-            let verdict = verdict::verdict_of(result, EventKind::of(kind) == Some(EventKind::Done));
+        for &[ts, commit, result, code] in values.as_chunks().0 {
+            let verdict = verdict::verdict_of(result, code == Field::Number((EventKind::Done as u8).into()));
             let (commit, id) = (self.commits.add(Digest::of(&verdict::sha(commit))), self.merges.outcomes.len() as u32);
             let (ts, finality) = (self.stamps.add(ts), Finality::of(verdict.as_deref()));
             self.merges.outcomes.push(Outcome { ts, commit, finality });
