@@ -25,6 +25,18 @@ function generate(root, scale, seed) {
 /** @param {(text: string) => string} change @returns {Rewrite} */
 const withText = (change) => (record) => JSON.stringify({ ...record, note: change('Keep the cursor of a stale window when the parser retries a row '.repeat(3)) });
 
+/** As a Recorder writes them: a run's events and rows carry its id, and each row has a key. @returns {Rewrite} */
+function withIds() {
+  /** By the role whose run is open, and by commit. */
+  const ids = new Map(), uuid = (/** @type {number} */ index) => `${index.toString(16).padStart(8, '0')}-0000-4000-8000-000000000000`;
+  return (record, index) => {
+    if (!('type' in record)) return JSON.stringify({ ...record, runId: uuid(index >> 3), key: uuid(index) });
+    if (record.type === 'run_start') ids.set(record.source, uuid(index));
+    if (record.type === 'merge_queued') ids.set(record.commit, ids.get(record.source));
+    return JSON.stringify({ ...record, runId: ids.get(record.type.startsWith('merge_') ? record.commit : record.source) });
+  };
+}
+
 /** Each keeps about the size of the original, by leaving records out. @type {Record<string, Rewrite>} */
 const SHAPES = {
   usual: (record) => JSON.stringify(record),
@@ -37,6 +49,7 @@ const SHAPES = {
   },
   'spaces after colons': (record) => JSON.stringify(record, null, 1).replace(/,\n */g, ', ').replace(/\n */g, ''),
   'a group for every row': (record, index) => JSON.stringify({ ...record, ['source' in record ? 'source' : 'model']: `group-${index}` }),
+  'run ids and keys': withIds(),
   'a tenth damaged': (record, index) => JSON.stringify(record).slice(0, index % 10 ? undefined : 20 + index % 23),
 };
 
