@@ -8,7 +8,8 @@ pub mod legacy;
 mod query;
 mod read;
 
-use std::ops::ControlFlow;
+use std::borrow::Cow;
+use std::ops::{ControlFlow, Range};
 
 use serde::de::DeserializeOwned;
 
@@ -20,7 +21,7 @@ pub use read::{Block, Reader};
 use crate::json::{self, Field, Printer, Raw, ToJson};
 use crate::table::{self, Colour, Paint};
 use crate::time::{self, Calendar, Zone};
-use crate::{Error, Result, Text};
+use crate::{Error, Result, Text, text};
 
 /// Which rules a log is read by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,7 +47,7 @@ pub(crate) struct Mark {
 
 impl Mark {
     #[inline]
-    pub fn new(span: &std::ops::Range<usize>, ts: f64) -> Self {
+    pub fn new(span: &Range<usize>, ts: f64) -> Self {
         Self {
             ts: if time::is_valid(ts) { ts } else { f64::NAN },
             start: span.start as u32,
@@ -82,27 +83,72 @@ impl OlderStretch {
 /// assert_eq!(events[0].json(), r#"{"ts":5000,"source":"w1","type":"leg-started"}"#);
 /// # Ok::<(), runcore::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Event {
-    /// A JSON object, as UTF-8.
-    json: Vec<u8>,
+    /// A JSON object as UTF-8, and a NUL.
+    terminated: Vec<u8>,
+    /// If the reader has found it already.
+    head: Option<KnownHead>,
 }
 
+/// An event's `ts`, and where in its text its `source` and `type` are.
+#[derive(Clone, Debug)]
+struct KnownHead(f64, Range<u32>, Range<u32>);
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Self) -> bool {
+        self.terminated == other.terminated
+    }
+}
+
+impl Eq for Event {}
+
 impl Event {
-    pub(crate) fn from_json(json: Vec<u8>) -> Self {
-        Self { json }
+    pub(crate) fn from_json(json: &[u8]) -> Self {
+        Self { terminated: [json, b"\0"].concat(), head: None }
+    }
+
+    /// An event as it stands on its line, given the `ts`, `source` and `type` that were scanned there.
+    fn from_line(line: &[u8], head: [Field; 3]) -> Self {
+        let place = |text: &[u8]| {
+            let start = (text.as_ptr().addr() - line.as_ptr().addr()) as u32;
+            start..start + text.len() as u32
+        };
+        match (text::mend_utf8(line), head) {
+            (Cow::Borrowed(_), [Field::Number(ts), Field::Text(source), Field::Text(kind)]) => {
+                Self { head: Some(KnownHead(ts, place(source), place(kind))), ..Self::from_json(line) }
+            }
+            (mended, _) => Self::from_json(&mended),
+        }
     }
 
     /// The event as a JSON object, with U+FFFD for any half of a surrogate pair.
     pub fn json(&self) -> String {
-        let mut json = self.json.clone();
+        let mut json = self.exact_json().to_vec();
         json::replace_lone_surrogates(&mut json);
         String::from_utf8(json).unwrap_or_default()
     }
 
     /// The event as a JSON object that keeps every code unit of its strings.
     pub fn exact_json(&self) -> &[u8] {
-        &self.json
+        &self.terminated[..self.terminated.len() - 1]
+    }
+
+    /// The same with a NUL after it, for C.
+    #[doc(hidden)]
+    pub fn terminated_json(&self) -> &[u8] {
+        &self.terminated
+    }
+
+    /// Its `ts`, `source` and `type`.
+    pub fn head(&self) -> [Field<'_>; 3] {
+        let json = self.exact_json();
+        let Some(KnownHead(ts, source, kind)) = &self.head else {
+            return Raw::members_named(json, ["ts", "source", "type"])
+                .map(|raw| raw.map(Raw::field).unwrap_or_default());
+        };
+        let text = |place: &Range<u32>| Field::Text(&json[place.start as usize..place.end as usize]);
+        [Field::Number(*ts), text(source), text(kind)]
     }
 
     /// The event as a type of the caller's.
@@ -112,27 +158,27 @@ impl Event {
 
     /// One field.
     pub fn get(&self, key: &str) -> Field<'_> {
-        Raw::member(&self.json, key).map(Raw::field).unwrap_or_default()
+        Raw::member(self.exact_json(), key).map(Raw::field).unwrap_or_default()
     }
 
     /// When it happened, in epoch milliseconds.
     pub fn ts(&self) -> Option<f64> {
-        self.get("ts").finite()
+        self.head()[0].finite()
     }
 
     /// Who logged it.
     pub fn source(&self) -> Option<Text> {
-        self.get("source").string().map(|text| Text::from_wtf8(&text))
+        self.head()[1].string().map(|text| Text::from_wtf8(&text))
     }
 
     /// Its `type`.
     pub fn kind(&self) -> Option<Text> {
-        self.get("type").string().map(|text| Text::from_wtf8(&text))
+        self.head()[2].string().map(|text| Text::from_wtf8(&text))
     }
 
     /// Appends the event as a line for a terminal: local time, source, type, then `key=value` for the rest.
     pub fn push_line(&self, out: &mut Vec<u8>, zone: &Zone, colour: Colour) {
-        let mut fields = Raw::parse(&self.json).and_then(Raw::members).unwrap_or_default();
+        let mut fields = Raw::parse(self.exact_json()).and_then(Raw::members).unwrap_or_default();
         let mut take = |key| fields.remove(key).map(Raw::field).unwrap_or_default();
         let mut cell = Vec::new();
         Calendar::new(zone).push_time(&mut cell, take("ts").finite().unwrap_or(f64::NAN));
@@ -153,6 +199,6 @@ impl Event {
 
 impl ToJson for Event {
     fn write_json(&self, out: &mut Printer) {
-        out.verbatim(&self.json);
+        out.verbatim(self.exact_json());
     }
 }

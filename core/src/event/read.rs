@@ -77,12 +77,12 @@ impl Reader {
         let mut block = Block::default();
         let mut scanner = Scanner::picking(KEYS, |_| self.rules.is_some());
         scanner.lines(chunk, self.rules.map_or(Framing::Trimmed, Rules::framing), |line| {
-            let (ts, json) = match (line.fields, self.rules) {
+            let (ts, event) = match (line.fields, self.rules) {
                 (Err(reason), _) => {
                     block.faults.push((line.span.start, reason));
                     (f64::NAN, None)
                 }
-                (Ok(_), None) => (f64::NAN, Some(text::mend_utf8(&chunk.bytes[line.span.clone()]).into_owned())),
+                (Ok(_), None) => (f64::NAN, Some(Event::from_json(&text::mend_utf8(&chunk.bytes[line.span.clone()])))),
                 (Ok(fields @ [written, ..]), Some(rules)) => {
                     let ts = rules.time(*written);
                     if ts.is_nan() && !written.is_nullish() {
@@ -91,12 +91,12 @@ impl Reader {
                     (ts, self.event(rules, &chunk.bytes[line.span.clone()], fields, ts))
                 }
             };
-            block.lines.push((Mark::new(&line.span, ts), json.map(|json| Event { json })));
+            block.lines.push((Mark::new(&line.span, ts), event));
         });
         block
     }
 
-    fn event(&self, rules: Rules, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Vec<u8>> {
+    fn event(&self, rules: Rules, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Event> {
         let [written_ts, kind, source, old_source, event, id, ..] = fields;
         let head = Head { kind, source, old_source, event, id };
         let is_of =
@@ -105,9 +105,15 @@ impl Reader {
             return None;
         }
         let edits = if head.may_be_old(rules) { edits_of(line, fields) } else { legacy::Edits::new() };
-        let json = if edits.is_empty() { text::mend_utf8(line).into_owned() } else { legacy::apply(line, &edits) };
         let needs_flattening = head.is_versioned(rules) || (written_ts.is_string() && !ts.is_nan());
-        Some(if needs_flattening { envelope::flatten(&json, (!ts.is_nan()).then_some(ts)) } else { json })
+        if edits.is_empty() && !needs_flattening {
+            return Some(Event::from_line(line, [*written_ts, *source, *kind]));
+        }
+        let mut json = if edits.is_empty() { text::mend_utf8(line) } else { legacy::apply(line, &edits).into() };
+        if needs_flattening {
+            json = envelope::flatten(&json, (!ts.is_nan()).then_some(ts)).into();
+        }
+        Some(Event::from_json(&json))
     }
 }
 

@@ -54,14 +54,21 @@ impl<'a> Raw<'a> {
 
     /// The value of one key in the text of an object.
     pub fn member(object: &'a [u8], wanted: &str) -> Option<Self> {
-        let mut found = None;
-        walk(object, syntax::space(object, 0, Extent::Document), *b"{}", |at| {
+        Self::members_named(object, [wanted])[0]
+    }
+
+    /// The same for several keys, in one pass.
+    pub(crate) fn members_named<const N: usize>(object: &'a [u8], wanted: [&str; N]) -> [Option<Self>; N] {
+        let mut found = [None; N];
+        let end = walk(object, syntax::space(object, 0, Extent::Document), *b"{}", |at| {
             let (key, start) = syntax::key(object, at, Extent::Document)?;
             let (value, end) = Self::at(object, start)?;
-            found = key.is(wanted).then_some(value).or(found);
+            if let Some(index) = wanted.iter().position(|wanted| key.is(wanted)) {
+                found[index] = Some(value);
+            }
             Some(end)
-        })?;
-        found
+        });
+        end.map_or([None; N], |_| found)
     }
 
     /// The members, if this is an object.
@@ -156,18 +163,28 @@ pub fn from_slice<T: DeserializeOwned>(argument: &str, json: &[u8]) -> Result<T>
     Ok(value)
 }
 
-/// Writes `\ufffd` over each escape for half of a surrogate pair, which most parsers outside JavaScript refuse.
-pub fn replace_lone_surrogates(json: &mut [u8]) {
+/// Where the first escape for half of a surrogate pair is.
+fn lone_surrogate(json: &[u8]) -> Option<usize> {
     let mut at = 0;
-    while let Some(found) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
-        at += found;
+    loop {
+        at += memchr::memchr(b'\\', json.get(at..)?)?;
         at += match (escaped_unit(&json[at..]), json.get(at + 6..).and_then(escaped_unit)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => 12,
-            (Some(0xd800..0xe000), _) => {
-                json[at + 2..at + 6].copy_from_slice(b"fffd");
-                6
-            }
+            (Some(0xd800..0xe000), _) => return Some(at),
             _ => 2,
         };
+    }
+}
+
+/// Whether [`replace_lone_surrogates`] would change anything.
+pub fn has_lone_surrogate(json: &[u8]) -> bool {
+    lone_surrogate(json).is_some()
+}
+
+/// Writes `\ufffd` over each escape for half of a surrogate pair, which most parsers outside JavaScript refuse.
+pub fn replace_lone_surrogates(mut json: &mut [u8]) {
+    while let Some(at) = lone_surrogate(json) {
+        json[at + 2..at + 6].copy_from_slice(b"fffd");
+        json = &mut json[at + 6..];
     }
 }

@@ -15,7 +15,7 @@ mod skipped;
 mod syntax;
 mod value;
 
-pub use document::{Raw, from_slice, replace_lone_surrogates};
+pub use document::{Raw, from_slice, has_lone_surrogate, replace_lone_surrogates};
 pub(crate) use document::{field_at, skip_space, walk, walk_members};
 pub use field::Field;
 #[doc(hidden)]

@@ -222,7 +222,7 @@ impl Record {
             end.field("tokens", &own.tokens.total()).optional("costUsd", &own.known_amount());
         })?;
         lines.extend_from_slice(&end);
-        Ok(self.closing(lines, &Event::from_json(end), now))
+        Ok(self.closing(lines, &Event::from_json(&end), now))
     }
 
     /// The row follows from the logged end alone, so that it is the same whoever settles it.

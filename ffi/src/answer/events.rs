@@ -1,6 +1,6 @@
 //! What a log answers.
 
-use runcore::json::{Field, Scanner, Skipped};
+use runcore::json::{Skipped, has_lone_surrogate};
 use runcore_host::log::{Batch, Event, Events};
 
 use super::{Arena, View, free, json, or_nan, runcore_skipped};
@@ -37,17 +37,24 @@ pub struct runcore_events {
     more: bool,
 }
 
+/// The answer holds on to its events, so their text is copied only if it must be changed.
+fn json_of(event: &Event, arena: &Arena) -> runcore_str {
+    let json = event.exact_json();
+    if has_lone_surrogate(json) {
+        return arena.json(json);
+    }
+    runcore_str { data: event.terminated_json().as_ptr().cast(), len: json.len() }
+}
+
 impl runcore_events {
     fn new(events: &[Event], skipped: &Skipped, arena: &Arena) -> Self {
-        let mut scanner = None;
         let items = arena.list(events.iter().map(|event| {
-            let scanner = scanner.get_or_insert_with(|| Scanner::new(["ts", "source", "type"]));
-            let [ts, source, kind] = scanner.fields(event.exact_json()).unwrap_or([Field::Missing; 3]);
+            let [ts, source, kind] = event.head();
             runcore_event {
                 ts: or_nan(ts.finite()),
                 source: arena.text(source.string().as_deref()),
                 r#type: arena.text(kind.string().as_deref()),
-                json: arena.json(event.exact_json()),
+                json: json_of(event, arena),
             }
         }));
         let (skipped, cursor) = (arena.view(skipped), runcore_str::UNKNOWN);

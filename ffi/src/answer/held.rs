@@ -10,7 +10,7 @@ use crate::argument::{fill, given};
 use crate::error::{guard, runcore_status};
 use crate::text::{Terminated, runcore_str};
 
-/// A C struct that shows a Rust value. Whatever it points to is in the arena.
+/// A C struct that shows a Rust value. Whatever it points to is in the arena, or on the heap and owned by that value.
 pub trait View<T> {
     fn of(source: &T, arena: &Arena) -> Self;
 }
