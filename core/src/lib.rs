@@ -56,7 +56,8 @@ pub mod time;
 
 mod choice;
 mod error;
-mod names;
+#[doc(hidden)]
+pub mod names;
 mod verdict;
 
 pub use error::{Error, ErrorCode, Result};

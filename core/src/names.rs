@@ -8,7 +8,7 @@ use crate::json::Field;
 
 /// The number of a string in a [`Names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Name(u32);
+pub struct Name(u32);
 
 impl Name {
     /// No string at all.
@@ -21,10 +21,11 @@ impl Name {
     }
 }
 
+/// Strings, numbered in the order in which they were added.
 #[derive(Debug)]
-pub(crate) struct Names {
+pub struct Names {
     all: OrderedSet<Text>,
-    /// By a sample of its bytes, the last string that was added, if its number is small. A hit saves hashing it.
+    /// By a sample of its bytes, the low bits of the last string's number. A hit saves hashing it.
     recent: [u8; 256],
 }
 
@@ -35,6 +36,7 @@ impl Default for Names {
 }
 
 impl Names {
+    /// The number of a string, which may be new.
     #[inline]
     pub fn add(&mut self, text: &[u8]) -> Name {
         let sample = usize::from(hash::sample(text));
@@ -49,6 +51,7 @@ impl Names {
         Name(index as u32 + 1)
     }
 
+    /// The same, for a string that may be missing.
     #[inline]
     pub fn add_some(&mut self, text: Option<impl AsRef<[u8]>>) -> Name {
         text.map_or(Name::NONE, |text| self.add(text.as_ref()))
@@ -71,6 +74,7 @@ impl Names {
         other.iter().map(|text| self.share(text)).collect()
     }
 
+    /// The string with a number.
     #[inline]
     pub fn get(&self, name: Name) -> Option<&Text> {
         self.all.get_index(name.index().wrapping_sub(1))

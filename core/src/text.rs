@@ -141,6 +141,9 @@ pub fn push_utf16(out: &mut Vec<u8>, units: &[u16]) {
 pub(crate) fn prefix_without(text: &[u8], special: impl Fn(u8) -> bool) -> usize {
     let is_plain = |chunk: &&[u8; 16]| chunk.iter().fold(0, |found, &byte| found | u8::from(special(byte))) == 0;
     let whole = text.as_chunks().0.iter().take_while(is_plain).count() * 16;
+    if text.len() - whole < 16 && text.last_chunk().is_some_and(|last| is_plain(&last)) {
+        return text.len();
+    }
     whole + text[whole..].iter().take_while(|&&byte| !special(byte)).count()
 }
 
@@ -228,8 +231,9 @@ pub(crate) fn trim_end(mut text: &[u8]) -> &[u8] {
 }
 
 /// JavaScript's `trim`.
+#[inline]
 pub(crate) fn trim(text: &[u8]) -> &[u8] {
-    trim_end(trim_start(text))
+    if matches!(text, [] | [b'!'..=b'~', .., b'!'..=b'~']) { text } else { trim_end(trim_start(text)) }
 }
 
 /// JavaScript's `toLowerCase`.

@@ -74,7 +74,7 @@ function readEventsSince(root, sinceMs) {
 function collectRows(read) {
   /** @type {RunRow[]} */
   let rows = [];
-  const answer = read((columns, first, total) => setRows(first === 0 ? rows = new Array(total) : rows, first, columns));
+  const answer = read((columns, first, total) => setRows(first === 0 ? rows = new Array(total).fill(null) : rows, first, columns));
   return [rows, answer];
 }
 

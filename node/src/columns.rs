@@ -3,8 +3,8 @@
 
 use napi::bindgen_prelude::{Either, Float64ArraySlice, Int32ArraySlice, ToNapiValue};
 use napi::{Env, sys};
-use runcore::hash::OrderedSet;
 use runcore::json::Field;
+use runcore::names::Names;
 use runcore::text;
 
 use crate::bridge::Str;
@@ -19,7 +19,7 @@ impl Wholes {
     /// What stands for a missing number in each form. Where a number may be missing, it is never either of these.
     const NONE: (i32, f64) = (i32::MIN, f64::NEG_INFINITY);
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, number: Option<f64>) {
         let narrowed = number.map_or(Some(Self::NONE.0), |number| {
             Some(number as i32).filter(|&whole| f64::from(whole).to_bits() == number.to_bits() && whole != Self::NONE.0)
@@ -46,7 +46,7 @@ pub struct Columns {
     wholes: Wholes,
     doubles: Vec<f64>,
     text: Vec<u16>,
-    names: OrderedSet<Vec<u8>>,
+    names: Names,
 }
 
 fn as_number(value: Field) -> Option<f64> {
@@ -60,7 +60,7 @@ impl Columns {
             wholes: Wholes::Narrow(Vec::with_capacity(records * 11)),
             doubles: Vec::with_capacity(records * 2),
             text: Vec::with_capacity(records * 96),
-            names: OrderedSet::default(),
+            names: Names::default(),
         }
     }
 
@@ -79,21 +79,21 @@ impl Columns {
     }
 
     /// Adds a number to the doubles, or NaN for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn double(&mut self, value: Field) -> &mut Self {
         self.doubles.push(as_number(value).unwrap_or(f64::NAN));
         self
     }
 
     /// Adds a number that is most likely small and whole, or `none` for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn whole(&mut self, value: Field) -> &mut Self {
         self.wholes.push(as_number(value));
         self
     }
 
     /// Adds a string as the offset at which it ends in the text, or `none` for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, value: Field) -> &mut Self {
         let end = value.string().map(|value| text::encode_utf16(&mut self.text, &value)).map(|()| self.text.len());
         self.wholes.push(end.map(|end| end as f64));
@@ -101,12 +101,9 @@ impl Columns {
     }
 
     /// Adds a string as its index in the list, which begins with a `null` for anything else.
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self, value: Field) -> &mut Self {
-        let names = &mut self.names;
-        let index =
-            value.string().map(|name| names.get_index_of(&*name).unwrap_or_else(|| names.insert_full(name.into()).0));
-        self.wholes.push(Some(index.map_or(0, |index| index + 1) as f64));
+        self.wholes.push(Some(self.names.add_some(value.string()).index() as f64));
         self
     }
 }
@@ -115,7 +112,7 @@ impl Columns {
 impl ToNapiValue for Columns {
     unsafe fn to_napi_value(raw: sys::napi_env, columns: Self) -> napi::Result<sys::napi_value> {
         let env = Env::from_raw(raw);
-        let names: Vec<_> = [None].into_iter().chain(columns.names.into_iter().map(|name| Some(Str(name)))).collect();
+        let names: Vec<_> = columns.names.iter().map(|name| name.map(|name| Str(name.to_vec()))).collect();
         let (wholes, none) = match columns.wholes {
             Wholes::Narrow(all) => (Either::A(Int32ArraySlice::copy_from(&env, all)?), Wholes::NONE.0.into()),
             Wholes::Wide(all) => (Either::B(Float64ArraySlice::copy_from(&env, all)?), Wholes::NONE.1),

@@ -163,6 +163,8 @@ pub struct Evidence {
     pub(super) lines: Vec<Mark>,
     /// The length of those lines together.
     pub(super) bytes: u32,
+    /// The earliest of their times.
+    oldest_ts: Option<f64>,
     pub(super) records: Vec<Record>,
     pub(super) ends: Vec<End>,
     pub(super) names: Names,
@@ -311,6 +313,11 @@ impl Evidence {
         &self.lines
     }
 
+    /// Whether a line may be dated before a time.
+    pub(crate) fn may_have_older(&self, time: f64) -> bool {
+        self.oldest_ts.is_none_or(|oldest| oldest < time)
+    }
+
     fn run_ends(&self) -> impl DoubleEndedIterator<Item = (&Record, &End)> {
         self.records.iter().filter_map(|record| match record.detail {
             Detail::End { index } => Some((record, &self.ends[index as usize])),
@@ -356,6 +363,7 @@ impl Evidence {
 
     fn trimmed(mut self) -> Self {
         self.digests = Vec::new();
+        self.oldest_ts = self.lines.iter().map(|line| line.ts).reduce(f64::min);
         self.weight = trim(&mut self.lines) + trim(&mut self.records) + trim(&mut self.ends) + self.names.weight();
         self.weight += self.texts.trim() + self.stamps.weight() + trim(&mut self.faults);
         self

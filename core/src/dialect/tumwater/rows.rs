@@ -64,11 +64,10 @@ impl RowSearch {
     /// Takes the chunk before those taken so far.
     pub fn take(&mut self, evidence: &Evidence) -> Flow {
         let Some((window, _)) = &mut self.window else { return self.search.take(evidence, Place::default()) };
-        let lines = evidence.lines();
-        let stop = lines.iter().rposition(|&line| window.pass(line).is_break());
-        let _ = self
-            .search
-            .take_lines(evidence, stop.unwrap_or(0)..lines.len(), Place::default(), |ts| window.contains(ts));
+        let stop = window.pass_chunk(evidence);
+        let _ = self.search.take_lines(evidence, stop.unwrap_or(0)..evidence.lines().len(), Place::default(), |ts| {
+            window.contains(ts)
+        });
         if stop.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
     }
 

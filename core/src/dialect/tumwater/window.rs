@@ -1,6 +1,7 @@
 //! tumwater reads a time window from the start of a local day, and one file at a time.
 
 use crate::event::{Block, Event, Flow, Mark, OlderStretch};
+use crate::history::Evidence;
 use crate::json::Reason;
 use crate::time::{self, Clock, Iso, Zone};
 
@@ -46,6 +47,18 @@ impl DayWindow {
             self.earliest_inside = if self.covers { self.earliest_inside } else { Some(line.ts) };
         }
         if self.stretch.extend(line, self.day_start) { Flow::Break(()) } else { Flow::Continue(()) }
+    }
+
+    /// The same for all lines of a chunk. Gives the one at which to stop, if any.
+    pub(super) fn pass_chunk(&mut self, evidence: &Evidence) -> Option<usize> {
+        let mut lines = evidence.lines();
+        if !evidence.may_have_older(self.day_start)
+            && let Some(first_dated) = lines.iter().position(|line| !line.ts.is_nan())
+        {
+            // The lines after it would leave no trace.
+            lines = &lines[..=first_dated];
+        }
+        lines.iter().rposition(|&line| self.pass(line).is_break())
     }
 
     #[inline]
