@@ -13,7 +13,7 @@ use runcore::time::Clock;
 pub use runcore::history::{Class, Group, GroupBy, Query, Row, Rows, Summary, Tally};
 
 use crate::files::{Archives, LineFile, Origin, Tail, again_if_cut};
-use crate::scan::{Cache, Route, Segment, scan, was_cut};
+use crate::scan::{Cache, Route, Segment, scan_all, was_cut};
 use crate::{Context, Present};
 
 /// The finished runs of a log and its archives. Keep it, or a clone: a repeated query parses only what has changed.
@@ -125,15 +125,13 @@ impl History {
         let Some(news) = tail.advance(file, BYTES_AT_ONCE)? else { return Ok(Ended::default()) };
         let mut ended = Ended { reset: news.reset, more: news.more, ..Ended::default() };
         let (rules, mut blocks) = (filters.rules(), Vec::new());
-        let _ = scan(
+        scan_all(
             &file.context,
             &news.lines,
-            Route::FORWARDS,
-            |chunk, _| Evidence::read(chunk, rules),
+            |chunk| Evidence::read(chunk, rules),
             |evidence, place| {
                 evidence.report(&mut ended.skipped, place);
                 blocks.push((evidence, place.offset));
-                Flow::Continue(())
             },
         )?;
         for (evidence, offset) in &blocks {

@@ -92,10 +92,12 @@ impl Query {
     /// The sums of a whole ledger in memory. `log` tells how the runs of its rows ended, and may be empty.
     pub fn rollup(&self, ledger: &[u8], log: &[u8], prices: &Prices, clock: &Clock) -> Result<Rollup> {
         let mut summing = self.summing(prices, clock)?;
-        let mut endings = Endings::default();
-        endings.take(&Evidence::read(Chunk::whole(log)?, Rules::General));
-        summing.set_endings(endings);
-        let calls = summing.reader().read(Chunk::whole(ledger)?);
+        let (log, calls) = (Chunk::whole(log)?, summing.reader().read(Chunk::whole(ledger)?));
+        if summing.needs_endings(&calls) {
+            let mut endings = Endings::default();
+            endings.take(&Evidence::read(log, Rules::General));
+            summing.set_endings(endings);
+        }
         loop {
             summing.take(&calls, Place::default());
             if summing.end_pass() == Pass::Done {

@@ -11,7 +11,7 @@ use runcore::time::Zone;
 
 use super::is_absence;
 use crate::files::{Appender, Archives, LineFile, Manner, Tail};
-use crate::scan::{Cache, Route, Segment, in_batches, scan};
+use crate::scan::{Cache, Segment, in_batches, scan_all};
 use crate::spend::sum;
 use crate::{Context, Present};
 
@@ -83,14 +83,12 @@ impl Files {
 /// What `pack` makes of the objects in each block of a segment.
 fn objects<T: Send>(context: &Context, segment: &Segment, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
     let (reader, mut packed) = (Reader::verbatim(), Vec::new());
-    let _ = scan(
+    scan_all(
         context,
         segment,
-        Route::FORWARDS,
-        |chunk, _| pack(&Vec::from_iter(reader.read(chunk).into_events())),
+        |chunk| pack(&Vec::from_iter(reader.read(chunk).into_events())),
         |block, _| {
             packed.push(block);
-            Flow::Continue(())
         },
     )?;
     Ok(packed)

@@ -1,12 +1,12 @@
 //! Following a file through appends, rotations and truncations. No file stays open between two looks.
 
 use runcore::Result;
-use runcore::event::{Flow, Reader, Rules};
+use runcore::event::{Reader, Rules};
 
 use super::generations::Generation;
 use super::{Archives, Cursor, LineFile, TRIES};
 use crate::disk::{FileId, Kind};
-use crate::scan::{Route, Segment, scan, was_cut};
+use crate::scan::{Segment, scan_all, was_cut};
 
 /// Where a follower stands.
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,14 +68,12 @@ impl LineFile {
     pub fn whole_records(&self, live: &Segment) -> Result<Segment> {
         let (reader, mut end) = (Reader::new(Rules::General), live.end);
         let unterminated = live.part(live.whole_lines()?.end..live.end);
-        let _ = scan(
+        scan_all(
             &self.context,
             &unterminated,
-            Route::FORWARDS,
-            |chunk, _| reader.read(chunk).torn_at(),
+            |chunk| reader.read(chunk).torn_at(),
             |torn, place| {
                 end = torn.map_or(end, |at| place.offset + at as u64);
-                Flow::Continue(())
             },
         )?;
         Ok(live.part(live.start..end))

@@ -1,12 +1,12 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use runcore::event::{Event, Flow, Reader, Rules};
+use runcore::event::{Event, Reader, Rules};
 use runcore::json::{Chunk, Printer, Skipped, ToJson};
 use runcore::{Error, Result};
 
 use crate::files::{Cursor, LineFile, Tail, again_if_cut};
-use crate::scan::{Route, scan};
+use crate::scan::scan_all;
 
 /// Where following starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -156,18 +156,17 @@ impl Follower {
                 return Ok(batch);
             }
             let cursor = tail.cursor;
-            let read = |chunk: Chunk, _| {
+            let read = |chunk: Chunk| {
                 let block = reader.read(chunk);
                 let ends = block.event_ends().take_while(|_| wants_cursors);
                 (ends.map(|end| cursor.after(&chunk.bytes[..end], end as u64)).collect::<Vec<_>>(), block)
             };
-            let _ = scan(&self.file.context, &news.lines, Route::FORWARDS, read, |(ends, block), place| {
+            scan_all(&self.file.context, &news.lines, read, |(ends, block), place| {
                 block.report(&mut batch.skipped, place);
                 batch.events.extend(block.into_events());
                 if let Some(cursors) = &mut cursors {
                     cursors.extend(ends.into_iter().map(|end| end.shifted(place.offset)));
                 }
-                Flow::Continue(())
             })?;
             (batch.reset, batch.more) = (batch.reset || news.reset, news.more);
             (max_bytes, is_first) = (max_bytes.saturating_sub(length), false);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::event::{Flow, Rules};
+use runcore::event::Rules;
 use runcore::recorder::{Closing, Counters, Ending, MergeSearch, Places, Record, Trail};
 use runcore::spend::Endings;
 use runcore::{Result, Text};
@@ -11,7 +11,7 @@ use runcore::{Result, Text};
 use super::Options;
 use crate::files::{Cursor, Origin, Tail};
 use crate::registry::{Recovery, Row, Transaction};
-use crate::scan::{Cache, Route, scan};
+use crate::scan::{Cache, Route, scan_all};
 use crate::{Context, EventLog, History, Ledger, log, now, spend};
 
 pub(super) struct Books {
@@ -74,16 +74,9 @@ impl Books {
     pub fn counters(&self) -> Result<Counters> {
         let (log, mut counters) = (&self.history.origin, Counters::default());
         for segment in log.backwards_from(log.newest()?) {
-            let _ = scan(
-                log.context(),
-                &segment?,
-                Route::FORWARDS,
-                |chunk, _| Counters::in_log(chunk),
-                |more, _| {
-                    counters.merge(more);
-                    Flow::Continue(())
-                },
-            )?;
+            scan_all(log.context(), &segment?, Counters::in_log, |more, _| {
+                counters.merge(more);
+            })?;
         }
         Ok(counters)
     }
@@ -104,14 +97,12 @@ impl Books {
         let (log, reader, mut trail) = (self.history.origin.file("end")?, Trail::reader(), Trail::default());
         let mut tail = tail_at(&run.places.log);
         while let Some(news) = tail.advance_to_end(log)? {
-            let _ = scan(
+            scan_all(
                 &log.context,
                 &news.lines,
-                Route::FORWARDS,
-                |chunk, _| reader.read(chunk),
+                |chunk| reader.read(chunk),
                 |block, _| {
                     trail.take(run, block);
-                    Flow::Continue(())
                 },
             )?;
             if !news.more {

@@ -73,3 +73,17 @@ pub(crate) fn scan<T: Send>(
     });
     failure.map_or(Ok(flow), Err)
 }
+
+/// The same from start to end, with no way to stop.
+pub(crate) fn scan_all<T: Send>(
+    context: &Context,
+    segment: &Segment,
+    read: impl Fn(Chunk) -> T + Sync,
+    mut take: impl FnMut(T, Place),
+) -> Result<()> {
+    let take = |block, place: Place| {
+        take(block, place);
+        Flow::Continue(())
+    };
+    scan(context, segment, Route::FORWARDS, |chunk, _| read(chunk), take).map(drop)
+}
