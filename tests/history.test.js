@@ -150,3 +150,33 @@ test('a week of a 16 MiB log is summarised in under 40 MB more than an idle proc
   }, file).answer();
   assert.ok(runs > 10_000 && peak - idle < 40_000, `${runs} runs took ${peak - idle} kB`);
 });
+
+test('a start and an end pair when `source#run` is the same text, whatever the types', async () => {
+  const names = [
+    ['qa', 7], ['qa', '7'], ['qa', '07'], ['qa', [7]], ['qa', 0], ['qa', '-0'], ['qa', 1e21], ['qa', '1e+21'], ['qa', ''], ['qa', undefined],
+    ['qa', 'undefined'], ['qa', 'NaN'], ['qa', '1#7'], ['qa#1', 7], ['qa#1', 'x'], ['qa', '1#x'], [5, 7], ['5', 7], [undefined, 7],
+  ];
+  for (const [source, run] of names) {
+    for (const [otherSource, otherRun] of names) {
+      const [duration] = await column(historyOf([start(0, run, { source }), end(5, otherRun, 'error', { source: otherSource })]), 'durationMs');
+      assert.equal(duration, `${source}#${run}` === `${otherSource}#${otherRun}` ? 5 : null, JSON.stringify([source, run, otherSource, otherRun]));
+    }
+  }
+});
+
+test('every run of a long chain of retries gets its verdict', async () => {
+  const retry = { summary: 'recovered leftover work from qa' };
+  const attempt = (n, result, ends) => [pin(10 * n, `c${n}`, n > 0 && retry), ...(ends ? [end(10 * n, n, 'queued')] : []), outcome(10 * n + 5, `c${n}`, result)];
+  const chain = (ends) => historyOf(Array.from({ length: 12 }, (_, n) => attempt(n, n < 11 ? 'main_red' : 'changed', ends(n))).flat());
+  assert.deepEqual(await column(chain(() => true), 'result'), [...Array(11).fill('main_red'), 'changed']);
+  assert.deepEqual(await column(chain((n) => n === 0), 'result'), ['changed']);
+});
+
+test('numbers of any size come through, beside those that are not known', async () => {
+  for (const tokens of [-(2 ** 31), 2 ** 31 - 1, 2 ** 31, -1, 0.5, -1e300]) {
+    const log = [end(0, undefined, 'error'), start(1, tokens), end(2, tokens, 'error', { tokens }), end(3, undefined, 'error')];
+    const { rows } = await historyOf(log).rows();
+    assert.deepEqual(rows.map((row) => [row.run, row.tokens, row.durationMs]), [[null, null, null], [tokens, tokens, 1], [null, null, null]]);
+    assert.deepEqual(tumwater.runRows(log, 3, null).map((row) => [row.run, row.tokens, row.durationMs]), [[0, 0, null], [tokens, tokens, 1], [0, 0, null]]);
+  }
+});

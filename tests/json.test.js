@@ -10,7 +10,7 @@ const amicus = require('runcore/amicus');
 const tumwater = require('runcore/tumwater');
 const { scratch, seeded } = require('./support');
 
-const NUMBERS = ['0', '-0', '7', '12345678', '123456789', '1793026800000', '9007199254740993', '123456789012345678901234', '0.1', '-1.5e-7', '1E+3', '1e999', '2.2250738585072011e-308'];
+const NUMBERS = ['0', '-0', '7', '12345678', '123456789', '1793026800000', '999999999999999', '1000000000000000', '12345678.5', '-123456789012345', '9007199254740993', '123456789012345678901234', '0.1', '-1.5e-7', '1E+3', '1e999', '2.2250738585072011e-308'];
 const PIECES = ['a', 'model', ' ', 'é', '日本', '🚀', '\\n', '\\"', '\\\\', '\\/', '\\u0041', '\\ud83d\\ude80', '\\ud83e', '\\udc00', 'x'.repeat(31), '\\\\'.repeat(15), 'y'.repeat(27), '\u2028', '\u007f'];
 const KEYS = ['"model"', '"mod\\u0065l"', '"tokens"', '"input"', '"cost"', '"amount"', '"7"', '"2"', '"__proto__"', '""', `"${'k'.repeat(40)}"`];
 const NOISE = [...'{}[]",:\\-+.eE0 19tfnu\t\r\0\x1f'].map((char) => char.charCodeAt(0)).concat(0x80, 0xc3, 0xed, 0xa0, 0xff);
@@ -76,4 +76,6 @@ test('no depth of nesting overflows the stack', (t) => {
   const dir = scratch(t);
   fs.writeFileSync(path.join(dir, 'spend-ledger.jsonl'), `{"model":"m","deep":${'['.repeat(1e6)}${']'.repeat(1e6)}}\n`);
   assert.match(amicus.buildSpendResult({ rows: true }, { dir }).content[0].text, /"runs":1,.*"deep":\[{1000}/);
+  fs.writeFileSync(path.join(dir, 'spend-ledger.jsonl'), `{"model":"m","deep":${'{"a":'.repeat(1e6)}0${'}'.repeat(1e6)}}\n`);
+  assert.match(amicus.buildSpendResult({}, { dir }).content[0].text, /"runs":1,/);
 });

@@ -143,7 +143,8 @@ impl Join {
             *previous = NonZeroU64::new(depth).map(|depth| (ended, depth));
         }
         let listed = plan.window.contains(ended);
-        if !listed && !(end.awaits_verdict && plan.claims_outside_window(ended)) {
+        let claims = end.awaits_verdict && plan.claims_outside_window(ended);
+        if !listed && !claims {
             return;
         }
         let (run, mut commit) = (runs.all.len() as u32, None);

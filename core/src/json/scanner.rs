@@ -17,7 +17,7 @@ use crate::hash::sample;
 pub struct Scanner<const N: usize> {
     /// For each hint, the last two keys that came after it.
     guesses: Box<[[Guess; 2]; HINTS]>,
-    /// For each hint that a name can have, a bit for every field with such a name.
+    /// For each sample of a name, a bit for every field with such a name.
     candidates: [u32; HINTS],
     names: [&'static [u8]; N],
     /// The object that each field is in.
@@ -30,11 +30,10 @@ const HINTS: usize = 1 << Hint::BITS;
 
 /// Which object a key is in: that under a field, by its index, or one of the following.
 type Scope = u8;
+/// The line's own object. The next scopes are for objects with no wanted field, each within the one before.
 const LINE: Scope = 32;
-/// An object with no wanted field. The scopes after it are for the objects within.
-const IGNORED: Scope = LINE + 1;
-/// From here on there is no recursion, and no guess.
-const TOO_DEEP: Scope = IGNORED + 3;
+/// No object gets this scope: the recursion ends before it, and a guess that has it never fits.
+const TOO_DEEP: Scope = LINE + 4;
 
 /// The bytes between a comma or brace and the next value, such as `"model":`, and what they meant. Lines resemble
 /// each other, so one comparison usually replaces the parsing and look-up of a key.
@@ -74,7 +73,7 @@ impl<const N: usize> Scanner<N> {
 
     /// The same, but the fields that are not `wanted` always read as missing, and cost less.
     pub fn picking(paths: [&'static str; N], wanted: impl Fn(usize) -> bool) -> Self {
-        const { assert!(N <= 32, "a set of fields is a u32") };
+        const { assert!(N <= LINE as usize, "a set of fields is a u32") };
         let never =
             Guess { bytes: u8x32::ZERO, mask: 0, length: 0, scope: TOO_DEEP, role: Role::Unwanted, field: 0, next: 0 };
         let guesses = Box::new([[never; 2]; HINTS]);
@@ -129,6 +128,7 @@ impl<const N: usize> Scanner<N> {
             };
             let (role, field) = (guess.role, usize::from(guess.field));
             hint = guess.next;
+            // The usual values are read here, where they stay in registers.
             let end = match (*rest.first()?, role) {
                 (b'"', Role::Unwanted) => syntax::string(rest, 0, drop)?,
                 (b'"', Role::Field) => syntax::string(rest, 0, |text| out[field] = text)?,
@@ -166,7 +166,7 @@ impl<const N: usize> Scanner<N> {
         out: &mut [Field<'a>; N],
     ) -> Option<&'a [u8]> {
         let rest = past_space(rest);
-        if role == Role::Parent && !matches!(out[field], Field::Missing) {
+        if role == Role::Parent && !out[field].is_missing() {
             // A repeated key replaces the whole object.
             (0..N)
                 .filter(|&inner| usize::from(self.scopes[inner]) == field)
@@ -199,7 +199,7 @@ impl<const N: usize> Scanner<N> {
         })
     }
 
-    /// Parses up to the next value and remembers the way.
+    /// Parses up to the next value, and makes that the first guess for the hint.
     #[inline(never)]
     fn learn<'a>(&mut self, scope: Scope, hint: Hint, kind: Hint, rest: &'a [u8]) -> Option<&'a [u8]> {
         let (name, length) = syntax::key(rest, syntax::space(rest, 0, Extent::Line), Extent::Line)?;

@@ -59,7 +59,7 @@ fn through_first(bits: u32) -> u32 {
     bits ^ bits.wrapping_sub(1)
 }
 
-/// A string, from its opening quote.
+/// A string, from its opening quote. `keep` gets its value.
 #[inline(always)]
 pub(super) fn string<'a>(bytes: &'a [u8], open: usize, keep: impl FnOnce(Field<'a>)) -> Option<usize> {
     let mut rest = bytes.get(open + 1..)?;
@@ -173,7 +173,7 @@ fn digits_value(bytes: &[u8], count: usize) -> u64 {
     fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
-/// A number that starts with a digit. Its value is worked out only if it is `WANTED`.
+/// A number that the bytes start with, from its first digit. `keep` gets its value, if that is `WANTED`.
 #[inline(always)]
 pub(super) fn magnitude<const WANTED: bool>(bytes: &[u8], keep: impl FnOnce(f64)) -> Option<usize> {
     let mut count = some_digits(bytes);
