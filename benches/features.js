@@ -103,4 +103,13 @@ function loading() {
   }
 }
 
-module.exports = { features, loading };
+/** What a call from Node costs before runcore does anything. */
+function floors() {
+  table('Floors in Node', 'What', 'Time');
+  for (const [label, job, calls] of [['the first trip through the thread pool', 'trip', 0], ['each of the next 100', 'trip', 100], ['`JSON.stringify` of an event, and `Date.now()`', 'stringify', 5000]]) {
+    const sample = () => Number(execFileSync(process.execPath, [path.join(__dirname, 'drivers', 'driver.js'), `${job}`, ROOT, `${calls}`], { encoding: 'utf8' }).split(' ')[0]);
+    row(`${label}`, time(median(Array.from({ length: 21 }, sample))));
+  }
+}
+
+module.exports = { features, loading, floors };

@@ -13,15 +13,15 @@ const { median, ratio, row, table, time } = require('./report.js');
 function scans(scratch, seed) {
   const home = generate(path.join(scratch, 'rivals'), 1, seed);
   for (const [kind, name, title] of [['history', 'events.jsonl', 'History summary'], ['spend', 'spend-ledger.jsonl', 'Spend rollup']]) {
-    table(title, 'Input', 'First scan', 'DuckDB', 'Ratio', 'Node reader', 'Ratio', 'After an append', 'Against DuckDB', 'Only reading');
+    table(title, 'Input', 'First scan', 'DuckDB', 'Ratio', 'Node reader', 'Ratio', 'Repeat at once', 'Against DuckDB', 'Repeat after a pause', 'Against DuckDB', 'Only reading');
     const original = path.join(home, name), folder = path.join(scratch, 'shaped');
     /** @param {string} label @param {(to: string) => string[]} make @param {string[]} [wrapper] */
     const measure = (label, make, wrapper = [], job = kind) => {
       fs.rmSync(folder, { recursive: true, force: true });
       fs.mkdirSync(folder);
       const [program, ...args] = [...wrapper, process.execPath, '--expose-gc', path.join(__dirname, 'scans.js'), job, ...make(path.join(folder, 'input.jsonl'))];
-      const { first, duckdb, reader, again, read } = JSON.parse(execFileSync(program, args, { encoding: 'utf8' }));
-      row(label, time(first), time(duckdb), ratio(duckdb, first), time(reader), ratio(reader, first), time(again), ratio(duckdb, again), time(read));
+      const { first, duckdb, reader, again, read, againAtOnce, duckdbAtOnce } = JSON.parse(execFileSync(program, args, { encoding: 'utf8' }));
+      row(label, time(first), time(duckdb), ratio(duckdb, first), time(reader), ratio(reader, first), time(againAtOnce), ratio(duckdbAtOnce, againAtOnce), time(again), ratio(duckdb, again), time(read));
     };
     for (const [label, rewrite] of Object.entries(SHAPES)) measure(label, (to) => reshape(original, to, rewrite));
     if (kind === 'history') measure('usual, and DuckDB finds durations too', (to) => reshape(original, to, SHAPES.usual), [], 'joined');

@@ -106,16 +106,29 @@ async function main() {
   /** @type {Record<string, number[]>} */
   const times = {};
   for (let round = 0; round <= ROUNDS; round++) {
-    fs.appendFileSync(live, `${JSON.stringify(job.line)}\n`);
+    const append = () => fs.appendFileSync(live, `${JSON.stringify(job.line)}\n`);
+    /** @type {Groups | undefined} */
     let ours;
+    /** @param {string} name @param {() => any} call */
+    const measure = async (name, call) => {
+      const start = performance.now(), answer = await call();
+      if (round > 0) (times[name] ??= []).push(performance.now() - start);
+      if (answer) assertAgree(ours ??= answer, answer);
+    };
+    append();
     for (const [name, call] of Object.entries(calls)) {
       // Nobody pays for another's garbage.
       globalThis.gc?.();
       await require('node:timers/promises').setTimeout(20);
-      const start = performance.now(), answer = await call();
-      if (round > 0) (times[name] ??= []).push(performance.now() - start);
-      if (answer) assertAgree(ours ??= answer, answer);
+      await measure(name, call);
     }
+    // Each side once more, straight after a query of its own.
+    await kept();
+    append();
+    ours = undefined;
+    await measure('againAtOnce', kept);
+    await calls.duckdb();
+    await measure('duckdbAtOnce', calls.duckdb);
   }
   console.log(JSON.stringify(Object.fromEntries(Object.entries(times).map(([name, all]) => [name, median(all)]))));
 }

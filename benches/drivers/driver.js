@@ -16,6 +16,8 @@ function general(home) {
   const history = new History(path.join(home, 'events.jsonl')), log = new EventLog(path.join(home, 'events.jsonl'));
   const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl')), registry = new Registry(home, { maxRecords: 1 << 30 });
   return {
+    trip: ({ access } = fs.promises) => () => access('/'),
+    stringify: () => () => JSON.stringify(EVENT).length + Date.now(),
     summary: () => async () => (await history.summary()).total.runs,
     rows: () => async () => (await history.rows()).rows.length,
     'last-rows': () => async () => (await history.rows({ last: 20 })).rows.length,
