@@ -180,3 +180,15 @@ test('numbers of any size come through, beside those that are not known', async 
     assert.deepEqual(tumwater.runRows(log, 3, null).map((row) => [row.run, row.tokens, row.durationMs]), [[0, 0, null], [tokens, tokens, 1], [0, 0, null]]);
   }
 });
+
+test('an id is not taken for a `source#run` that it spells', async () => {
+  assert.deepEqual(await column(historyOf([start(0, 1, { runId: 'qa#1' }), end(5, 1, 'error', { runId: 'other' })]), 'durationMs'), [null]);
+});
+
+test("tumwater sums whatever durations a caller's rows have, and buckets any iterable", () => {
+  for (const durationMs of [-Infinity, NaN, 0]) {
+    const [row] = tumwater.runRows([end(0, 1, 'error')], 1, null);
+    assert.equal(tumwater.summarizeRunRows([{ ...row, durationMs }]).total.durationMs, durationMs);
+  }
+  assert.equal(tumwater.bucketMergeEvents(new Set([pin(0, 'c')])).mergeQueuedByRunner.size, 1);
+});

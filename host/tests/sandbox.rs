@@ -5,14 +5,20 @@
 use runcore_host::{Context, History};
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity, set_no_new_privs};
 
-/// What systemd's `SystemCallFilter=~@resources` does, to this thread and those that it starts.
-fn forbid_changes_of_affinity() {
-    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+/// Kills the process if this thread, or one that it starts, changes its affinity or asks about the filter.
+fn start_filter() {
+    let step = |code: u32, k, jt, jf| libc::sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset| step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
+    let skip = |value, if_equal, if_not| step(libc::BPF_JMP | libc::BPF_JEQ, value, if_equal, if_not);
+    let (call, first_argument) = (load(0), load(16));
     let mut steps = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_sched_setaffinity as u32),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_KILL_PROCESS),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
+        call,
+        skip(libc::SYS_sched_setaffinity as u32, 3, 0),
+        skip(libc::SYS_prctl as u32, 0, 3),
+        first_argument,
+        skip(libc::PR_GET_SECCOMP as u32, 0, 1),
+        step(libc::BPF_RET, libc::SECCOMP_RET_KILL_PROCESS, 0, 0),
+        step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
     ];
     let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
     set_no_new_privs(true).unwrap();
@@ -32,6 +38,6 @@ fn a_scan_on_several_threads_is_not_killed_by_a_seccomp_filter() {
     sched_setaffinity(None, &only).unwrap();
 
     assert_eq!(history.rows(&Default::default()).unwrap().rows.len(), 1000);
-    forbid_changes_of_affinity();
+    start_filter();
     assert_eq!(history.rows(&Default::default()).unwrap().rows.len(), 1000);
 }

@@ -34,11 +34,11 @@ function makeRows(batches) {
 function makeGroups(batches) {
   const groups = [];
   for (const [n, doubles, text, , none] of batches) {
-    for (let i = 0, d = 0, at = 0; i < n.length; i += 8, d += 2) {
+    for (let i = 0, d = 0, at = 0; i < n.length; i += 8, d += 3) {
       groups.push({
         key: n[i] === none ? null : text.slice(at, at = n[i]),
         runs: n[i + 1], changes: n[i + 2], none: n[i + 3], refused: n[i + 4], problems: n[i + 5], tokens: n[i + 6],
-        costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]), durationMs: n[i + 7] === none ? null : n[i + 7],
+        costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]), durationMs: n[i + 7] ? doubles[d + 2] : null,
       });
     }
   }

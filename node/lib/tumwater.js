@@ -137,8 +137,8 @@ function readRunRowsSince(root, sinceMs, role, untilMs = null) {
 /** @type {Api['bucketMergeEvents']} */
 function bucketMergeEvents(events) {
   const buckets = { mergeQueuedByRunner: new Map(), outcomeByRunner: new Map() };
-  for (let i = 0; i < events.length; i++) {
-    const event = events[i], code = codeOf(event.type, MERGE_LENGTHS), side = code >= 0 && kinds[code].side;
+  for (let i = 0, list = Array.isArray(events) ? events : Array.from(events); i < list.length; i++) {
+    const event = list[i], code = codeOf(event.type, MERGE_LENGTHS), side = code >= 0 && kinds[code].side;
     if (!side) continue;
     const bucket = side === 'pins' ? buckets.mergeQueuedByRunner : buckets.outcomeByRunner, { source } = event;
     if (!bucket.get(source)?.push(event)) bucket.set(source, [event]);
@@ -200,12 +200,12 @@ function summarize(rows, by) {
   sendInBatches(rows, 0, (cells, row) => {
     cells.push(by === 'role' ? row.role : row.model).push(row.result).push(row.ts).push(row.tokens).push(row.costUsd).push(row.durationMs);
   }, (cells, text) => given.add(cells, text));
-  const [n, doubles, , names, none] = given.summarize();
+  const [n, doubles, , names] = given.summarize();
   const groups = [];
-  for (let i = 0, d = 0; i < n.length; i += 8, d += 2) {
-    const [name, runs, changes, idle, refused, problems, tokens, durationMs] = n.subarray(i, i + 8);
+  for (let i = 0, d = 0; i < n.length; i += 8, d += 3) {
+    const [name, runs, changes, idle, refused, problems, tokens, isTimed] = n.subarray(i, i + 8);
     const counts = { runs, changes, none: idle, refused, problems, tokens, costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]) };
-    groups.push({ [i + 8 < n.length ? by : 'role']: names[name], ...counts, ...(durationMs === none ? {} : { durationMs }) });
+    groups.push({ [i + 8 < n.length ? by : 'role']: names[name], ...counts, ...(isTimed ? { durationMs: doubles[d + 2] } : {}) });
   }
   return [groups, groups.pop()];
 }

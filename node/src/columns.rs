@@ -16,7 +16,8 @@ enum Wholes {
 }
 
 impl Wholes {
-    /// What stands for a missing number in each form. Where a number may be missing, it is never either of these.
+    /// What stands for a missing number in each form. The first, as a number, takes the wide form. The second is
+    /// not for fields that can be both missing and that low.
     const NONE: (i32, f64) = (i32::MIN, f64::NEG_INFINITY);
 
     #[inline(always)]

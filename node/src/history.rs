@@ -26,7 +26,9 @@ fn pack(rows: &[Row]) -> Vec<Columns> {
 }
 
 pub(crate) fn pack_tally(batch: &mut Columns, [counts @ .., cost, last_change, duration]: [Field; 9]) {
-    counts.into_iter().fold(batch, Columns::whole).double(cost).double(last_change).whole(duration);
+    // The sum of a caller's durations can be any double, so no value can stand for its absence.
+    let is_timed = Field::Number(u8::from(!duration.is_nullish()).into());
+    counts.into_iter().fold(batch, Columns::whole).whole(is_timed).double(cost).double(last_change).double(duration);
 }
 
 fn report(text: Vec<u8>, skipped: &Skipped, covered: bool) -> Report {

@@ -8,10 +8,14 @@ use crate::hash::{Digest, Map};
 use crate::names::{Key, Keys, Name};
 use crate::verdict::{Merges, Outcome, Pin, Stamps, Timelines, Verdict, Walks};
 
+/// A number for each source that has pins. The default is for all that have none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Lane(u32);
+
 #[derive(Debug)]
 pub(super) struct PinPlace {
     pub depth: Depth,
-    pub source: Name,
+    pub lane: Lane,
     pub run: Option<Key>,
     pub commit: Option<TextRef>,
 }
@@ -28,6 +32,7 @@ pub(super) struct OutcomePlace {
 pub(super) struct MergeLog {
     /// Commits and run ids, each together with its source.
     keys: Keys,
+    lanes: u32,
     merges: Merges,
     pins: Vec<PinPlace>,
     outcomes: Vec<OutcomePlace>,
@@ -44,6 +49,16 @@ impl MergeLog {
 
     pub fn len(&self) -> usize {
         self.pins.len() + self.outcomes.len()
+    }
+
+    /// Gives a source a lane of its own, unless it has one.
+    #[inline]
+    pub fn assign(&mut self, lane: &mut Lane) -> Lane {
+        if *lane == Lane::default() {
+            self.lanes += 1;
+            *lane = Lane(self.lanes);
+        }
+        *lane
     }
 
     #[inline]
@@ -73,13 +88,13 @@ impl MergeLog {
 pub(super) struct Claims<'a> {
     log: &'a MergeLog,
     rules: Rules,
-    by_source: Timelines,
-    /// For each source, how many of its pins are still free.
+    by_lane: Timelines,
+    /// For each lane, how many of its pins are still free.
     free: Vec<u32>,
     by_commit: Timelines,
     walks: Walks,
     /// The pins that have a run id, again. Between these and their outcomes the order in the log stands for the time,
-    /// so that no clock can part them.
+    /// so that no clock can part them. Each recovery pin begins a stretch.
     by_run: Timelines,
     /// If there are such pins, the last outcome under each commit and run id, or lack of one.
     last_outcomes: Map<(Key, Option<Key>), u32>,
@@ -91,13 +106,13 @@ pub(super) struct Claims<'a> {
 pub(super) type Claim = (Option<TextRef>, Option<Name>);
 
 impl<'a> Claims<'a> {
-    pub fn new(log: &'a MergeLog, sources: usize, rules: Rules) -> Self {
-        let (mut by_source, mut by_run, mut has_ids) = (Timelines::default(), Timelines::default(), false);
+    pub fn new(log: &'a MergeLog, rules: Rules) -> Self {
+        let (mut by_lane, mut by_run, mut has_ids) = (Timelines::default(), Timelines::default(), false);
         let pinned = |id| log.merges.pin(id).ts;
         for (id, pin) in (0..log.pins.len() as u32).zip(&log.pins).rev() {
-            by_source.push(pin.source.index(), id, pinned);
+            by_lane.push(pin.lane.0 as usize, id, pinned);
             if let Some(run) = pin.run {
-                by_run.push(run.index(), id, pinned);
+                by_run.push_or_break(run.index(), id, |_| log.merges.pin(id).recovery);
                 has_ids = true;
             }
         }
@@ -110,33 +125,32 @@ impl<'a> Claims<'a> {
                 last_outcomes.insert((commit, place.run), id);
             }
         }
-        let (free, (walks, walks_by_run)) = (vec![u32::MAX; sources], Default::default());
-        Self { log, rules, by_source, free, by_commit, walks, by_run, last_outcomes, walks_by_run, need: Need::NOTHING }
+        let (free, walks, walks_by_run) = (vec![u32::MAX; log.lanes as usize + 1], Walks::default(), Walks::default());
+        Self { log, rules, by_lane, free, by_commit, walks, by_run, last_outcomes, walks_by_run, need: Need::NOTHING }
     }
 
     #[inline]
-    pub fn claim(&mut self, run: &Run, id: Option<Key>, stamps: &Stamps) -> Option<Claim> {
+    pub fn claim(&mut self, run: &Run, lane: Lane, id: Option<Key>, stamps: &Stamps) -> Option<Claim> {
         let started = if let Start::Found { depth, .. } = run.start { Some(depth) } else { None };
         let by_id = id.and_then(|id| self.claim_by_id(id, started));
-        let (claimed, verdict) = by_id.or_else(|| self.claim_by_time(run, id, started, stamps))?;
+        let (claimed, verdict) = by_id.or_else(|| self.claim_by_time(run, lane, id, started, stamps))?;
         let pin = &self.log.pins[verdict.map_or(claimed, |verdict| verdict.pin) as usize];
         Some((pin.commit, verdict.map(|verdict| self.log.outcomes[verdict.outcome as usize].verdict)))
     }
 
     /// A run with an id takes its first pin that has the same, and the verdict at the end of that chain.
     fn claim_by_id(&mut self, id: Key, started: Option<Depth>) -> Option<(u32, Option<Verdict>)> {
-        let (log, pins) = (self.log, self.by_run.get(id.index()).ids);
+        let (log, pins) = (self.log, self.by_run.get(id.index()));
         let depth = |pin: u32| log.pins[pin as usize].depth;
-        let pins = &pins[pins.partition_point(|&pin| started.is_some_and(|started| depth(pin) > started))..];
+        let since_start = pins.ids.partition_point(|&pin| started.is_some_and(|started| depth(pin) > started));
         // An end that had to be written twice leaves a pin too many.
-        let pins = &pins[pins.iter().skip(1).take_while(|&&next| !log.merges.pin(next).recovery).count()..];
-        let claimed = *pins.first()?;
+        let pins = &pins.ids[pins.last_of_stretch(since_start)?..];
         let verdict = log.merges.end_of_chain(pins, &mut self.walks_by_run, |pin| {
             let under = |run| self.last_outcomes.get(&(log.merges.pin(pin).commit, run)).copied();
             let last = under(Some(id)).into_iter().chain(under(None)).min();
             last.filter(|&outcome| log.outcomes[outcome as usize].depth <= depth(pin))
         });
-        Some((claimed, verdict))
+        Some((pins[0], verdict))
     }
 
     /// Any other takes the latest free pin of its source that is not later than its end.
@@ -144,12 +158,13 @@ impl<'a> Claims<'a> {
     fn claim_by_time(
         &mut self,
         run: &Run,
+        Lane(lane): Lane,
         id: Option<Key>,
         started: Option<Depth>,
         stamps: &Stamps,
     ) -> Option<(u32, Option<Verdict>)> {
         let Self { log, rules, by_commit, walks, need, .. } = self;
-        let (pins, free) = (self.by_source.get(run.source.index()), &mut self.free[run.source.index()]);
+        let (pins, free) = (self.by_lane.get(lane as usize), &mut self.free[lane as usize]);
         let claimed = log.merges.claimable(pins, *free as usize, run.ts, stamps);
         if started.is_none() && claimed.is_none() {
             *need = Need::EVERYTHING;

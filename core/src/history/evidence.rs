@@ -171,7 +171,7 @@ pub struct Evidence {
     pub(super) texts: Texts,
     pub(super) stamps: Stamps,
     pub(super) faults: Faults,
-    /// While it is read, by the index of a name.
+    /// The digest of each name's text, by its index. They are dropped once the chunk is read.
     digests: Vec<Digest>,
     weight: usize,
 }

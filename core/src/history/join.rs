@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::claims::{Claims, MergeLog, OutcomePlace, PinPlace};
+use super::claims::{Claims, Lane, MergeLog, OutcomePlace, PinPlace};
 use super::evidence::{Detail, End, Evidence, Record, has_role};
 use super::runs::{Depth, Details, Run, Runs, Start};
 use super::starts::Starts;
@@ -44,6 +44,7 @@ pub(super) fn is_within_reach(depth: Depth, of: Depth) -> bool {
 #[derive(Clone, Copy, Debug)]
 struct Source {
     wanted: bool,
+    lane: Lane,
     /// Its earliest run so far, if that is kept.
     earliest_run: Option<u32>,
 }
@@ -81,7 +82,8 @@ impl Join {
         let names = self.runs.names.adopt(&evidence.names);
         for (name, text) in names.iter().zip(evidence.names.iter()) {
             if name.index() == self.sources.len() {
-                self.sources.push(Source { wanted: has_role(plan.roles.as_deref(), text), earliest_run: None });
+                let wanted = has_role(plan.roles.as_deref(), text);
+                self.sources.push(Source { wanted, lane: Lane::default(), earliest_run: None });
                 self.runs.classes.push(Class::of(text.map(|text| &**text)));
             }
         }
@@ -91,8 +93,8 @@ impl Join {
     /// Makes room for about as many runs as this many bytes of a log hold, which spares the copies of growing.
     pub fn expect(&mut self, bytes: u64, plan: &Plan) {
         let runs = (bytes / 1000).min(100_000) as usize;
-        // Room that is not used costs nothing, and glibc keeps freed memory only up to twice the largest allocation.
-        // With less than this, a repeated query spends a quarter of its time on page faults.
+        // glibc keeps freed memory only up to twice the largest allocation. Without the factor, which is never touched,
+        // a repeated query spends a quarter of its time on page faults.
         self.runs.all.reserve(4 * runs);
         self.runs.details.reserve(if plan.texts { runs } else { 0 });
         self.runs.texts.reserve(if plan.texts { runs * 80 } else { 0 });
@@ -122,7 +124,8 @@ impl Join {
                 let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
                 let shown = commit.filter(|_| plan.texts).and_then(|text| self.runs.texts.adopt(&evidence.texts, text));
                 let pin = Pin { ts, commit: self.merges.key(source, record.key), recovery };
-                self.merges.add_pin(pin, PinPlace { depth, source, run, commit: shown });
+                let lane = self.merges.assign(&mut self.sources[source.index()].lane);
+                self.merges.add_pin(pin, PinPlace { depth, lane, run, commit: shown });
             }
             Detail::Outcome { verdict, finality } => {
                 let (ts, run) = (self.runs.stamps.adopt(&evidence.stamps, record.ts), self.merges.run_key(source, id));
@@ -171,7 +174,7 @@ impl Join {
     /// Gives the runs their verdicts, newest first, and each that is in the window to `keep` while that wants more.
     #[inline]
     pub fn resolve(&mut self, plan: &Plan, mut keep: impl FnMut(&Runs, u32) -> bool) -> Need {
-        let (mut claims, runs) = (Claims::new(&self.merges, self.sources.len(), plan.rules), &mut self.runs);
+        let (mut claims, runs) = (Claims::new(&self.merges, plan.rules), &mut self.runs);
         let mut queued = self.queued.iter().peekable();
         for index in 0..runs.all.len() {
             let run = &mut runs.all[index];
@@ -183,7 +186,8 @@ impl Join {
                 Start::Sought { .. } => claims.need = Need::EVERYTHING,
             }
             if let Some(queued) = queued.next_if(|queued| queued.run as usize == index) {
-                let (commit, verdict) = claims.claim(run, queued.id, &runs.stamps).unwrap_or_default();
+                let lane = self.sources[run.source.index()].lane;
+                let (commit, verdict) = claims.claim(run, lane, queued.id, &runs.stamps).unwrap_or_default();
                 run.result = verdict.unwrap_or(queued.result);
                 if let Some(details) = runs.details.get_mut(index) {
                     details.commit = commit.or(queued.commit);

@@ -33,7 +33,7 @@ impl Waiting {
         }
     }
 
-    /// Only to save memory, so it does nothing where that would be slow.
+    /// Drops a run that has found its start by another key. That only saves memory, so a shared key is left.
     fn forget(&mut self, key: Digest, run: u32) {
         if let Entry::Occupied(first) = self.first.entry(key)
             && *first.get() == run

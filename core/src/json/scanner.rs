@@ -32,7 +32,7 @@ const HINTS: usize = 1 << Hint::BITS;
 type Scope = u8;
 /// The line's own object. The next scopes are for objects with no wanted field, each within the one before.
 const LINE: Scope = 32;
-/// No object gets this scope: the recursion ends before it, and a guess that has it never fits.
+/// The recursion ends before this scope. So it also marks a guess that must never fit: an empty one, or a long key's.
 const TOO_DEEP: Scope = LINE + 4;
 
 /// The bytes between a comma or brace and the next value, such as `"model":`, and what they meant. Lines resemble
@@ -142,6 +142,7 @@ impl<const N: usize> Scanner<N> {
                 (b'0'..=b'9', Role::Field) => {
                     syntax::magnitude::<true>(rest, |number| out[field] = Field::Number(number))?
                 }
+                // The first key within a value needs another hint than the key after it.
                 _ => rest.len() - self.any_value(scope, !hint, role, field, rest, out)?.len(),
             };
             match rest.split_at_checked(end)?.1 {

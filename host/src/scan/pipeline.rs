@@ -39,23 +39,24 @@ pub(crate) fn run<T: Send>(
 ) -> Flow {
     let mut buffer = Vec::new();
     let worthwhile = count.saturating_sub(alone) / STEPS_PER_THREAD;
-    let alone = if worthwhile < 2 { count } else { alone };
+    let threads = if worthwhile < 2 { 1 } else { threads.unwrap_or_else(cores).clamp(1, worthwhile) };
+    let alone = if threads == 1 { count } else { alone };
     (0..alone).try_for_each(|step| take(work(step, &mut buffer)))?;
     if alone == count {
         return Flow::Continue(());
     }
-    let threads = threads.unwrap_or_else(cores).clamp(1, worthwhile);
     let next = AtomicUsize::new(alone);
     let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&step| step < count);
     thread::scope(|scope| {
         let (sender, results) = mpsc::sync_channel(LEAD * threads);
-        for _ in 1..threads {
+        let helper = |_| {
             let (sender, work) = (sender.clone(), &work);
-            placement::spawn(scope, move || {
+            move || {
                 let mut buffer = Vec::new();
                 while claim().is_some_and(|step| sender.send((step, work(step, &mut buffer))).is_ok()) {}
-            });
-        }
+            }
+        };
+        placement::spawn(scope, (1..threads).map(helper));
         drop(sender);
         let mut ready = BTreeMap::new();
         (alone..count).try_for_each(|wanted| {

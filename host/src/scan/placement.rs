@@ -5,30 +5,33 @@
 
 use std::thread::{Builder, Scope};
 
-/// Starts a thread beside this one. If the system has no thread to give, nothing happens.
-pub(super) fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, body: impl FnOnce() + Send + 'scope) {
-    let builder = Builder::new().name("runcore".into());
+/// Starts a thread beside this one for each body. If the system has no thread to give, that body is not run.
+pub(super) fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, bodies: impl Iterator<Item: FnOnce() + Send + 'scope>) {
+    let builder = || Builder::new().name("runcore".into());
     #[cfg(target_os = "linux")]
     if let Some(parents) = linux::core_to_avoid() {
-        let _ = builder.spawn_scoped(scope, move || {
-            let _ = linux::leave(parents);
-            body();
-        });
-        // A thread that is queued here has to run before it can leave.
-        return std::thread::yield_now();
+        for body in bodies {
+            let _ = builder().spawn_scoped(scope, move || {
+                let _ = linux::leave(parents);
+                body();
+            });
+            // A thread that is queued here has to run before it can leave.
+            std::thread::yield_now();
+        }
+        return;
     }
-    let _ = builder.spawn_scoped(scope, body);
+    bodies.for_each(|body| _ = builder().spawn_scoped(scope, body));
 }
 
 #[cfg(target_os = "linux")]
 mod linux {
-    use rustix::thread::{
-        SecureComputingMode, sched_getaffinity, sched_getcpu, sched_setaffinity, secure_computing_mode,
-    };
+    use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-    /// There is none under a seccomp filter, which may kill the process for a change of affinity.
+    /// There is none under a seccomp filter, which may kill the process for a change of affinity, or even for asking
+    /// `prctl` whether there is a filter.
     pub fn core_to_avoid() -> Option<usize> {
-        (secure_computing_mode() == Ok(SecureComputingMode::Disabled)).then(sched_getcpu)
+        let status = std::fs::read("/proc/thread-self/status").ok()?;
+        memchr::memmem::find(&status, b"\nSeccomp:\t0").map(|_| sched_getcpu())
     }
 
     /// Moves this thread off a core, if it is on it. It is then free to go anywhere again.

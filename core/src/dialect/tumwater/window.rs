@@ -55,7 +55,7 @@ impl DayWindow {
         if !evidence.may_have_older(self.day_start)
             && let Some(first_dated) = lines.iter().position(|line| !line.ts.is_nan())
         {
-            // The lines after it would leave no trace.
+            // It is passed after the later lines, and overwrites all that they would set.
             lines = &lines[..=first_dated];
         }
         lines.iter().rposition(|&line| self.pass(line).is_break())
