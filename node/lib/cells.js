@@ -6,18 +6,47 @@ const CELLS_AT_ONCE = 2048;
 /** More than any one object or call needs. */
 const SPARE_CELLS = 32;
 
-/** The buffer that calls share. It is taken while in use, since a caller's getter may call in again.
- * @type {Float64Array | undefined} */
+const [FIRST_UNITS, MOST_SPARE_UNITS] = [1 << 15, 1 << 20];
+/** A longer string is copied faster by Node than by a loop. */
+const SHORT_UNITS = 24;
+
+/** The writer that calls share. It is taken while in use, since a caller's getter may call in again.
+ * @type {CellWriter | undefined} */
 let spare;
 
-/** Values on their way to Rust. */
+/** Values on their way to Rust. Writing them makes no garbage, which would cost more to collect than they do to send. */
 class CellWriter {
-  /** @param {number} [count] How many values are to come, if that may be more than a batch. */
-  constructor(count = 0) {
-    this.cells = (count < CELLS_AT_ONCE && spare) || new Float64Array(2 * (Math.max(count, CELLS_AT_ONCE) + SPARE_CELLS));
+  /** An empty writer. @param {number} [count] How many values are to come, if that may be more than a batch. */
+  static take(count = 0) {
+    const writer = (count < CELLS_AT_ONCE && spare) || new CellWriter(Math.max(count, CELLS_AT_ONCE));
     spare = undefined;
+    writer.length = writer.units = 0;
+    return writer;
+  }
+
+  /** @param {number} count */
+  constructor(count) {
+    this.cells = new Float64Array(2 * (count + SPARE_CELLS));
     this.length = 0;
-    this.text = '';
+    this.text = new Uint16Array(FIRST_UNITS);
+    this.textBytes = Buffer.from(this.text.buffer);
+    this.units = 0;
+  }
+
+  /** Adds to the text, and gives its end. @param {string} string */
+  write(string) {
+    const start = this.units, { length } = string;
+    if (start + length > this.text.length) this.grow(2 * (start + length));
+    if (length > SHORT_UNITS) this.textBytes.write(string, 2 * start, 'utf16le');
+    else for (let i = 0, { text } = this; i < length; i++) text[start + i] = string.charCodeAt(i);
+    return this.units = start + length;
+  }
+
+  /** @param {number} units */
+  grow(units) {
+    const text = new Uint16Array(units);
+    text.set(this.text);
+    [this.text, this.textBytes] = [text, Buffer.from(text.buffer)];
   }
 
   /** @param {unknown} value */
@@ -28,7 +57,7 @@ class CellWriter {
       number = value;
     } else if (typeof value === 'string') {
       tag = STRING;
-      number = (this.text += value).length;
+      number = this.write(value);
     } else if (value === null) {
       tag = NULL;
     } else if (typeof value === 'boolean') {
@@ -36,26 +65,28 @@ class CellWriter {
       number = +value;
     } else if (value !== undefined) {
       tag = JSON_TEXT;
-      number = (this.text += jsonOrEmpty(value)).length;
+      number = this.write(jsonOrEmpty(value));
     }
     this.cells[this.length++] = tag;
     this.cells[this.length++] = number;
     return this;
   }
 
-  /** Ends the list. The cells must go to Rust before another writer is made. */
+  /** Ends the list. The cells must go to Rust before a writer is taken again. */
   end() {
     this.cells[this.length] = END;
-    return spare = this.cells;
+    this.cells[this.length + 1] = this.units;
+    if (this.text.length <= MOST_SPARE_UNITS) spare = this;
+    return this.cells;
   }
 }
 
 /** Sends a list to Rust in batches that stay within the processor's cache.
  * @template T @param {readonly T[]} items @param {number} from The first item to send.
- * @param {(cells: CellWriter, item: T) => unknown} write @param {(cells: Float64Array, text: string) => void} send */
+ * @param {(cells: CellWriter, item: T) => unknown} write @param {(...cells: import('../types/native').Cells) => void} send */
 function sendInBatches(items, from, write, send) {
   for (let i = from; i < items.length;) {
-    const cells = new CellWriter();
+    const cells = CellWriter.take();
     while (i < items.length && cells.length < 2 * CELLS_AT_ONCE) write(cells, items[i++]);
     send(cells.end(), cells.text);
   }
@@ -72,7 +103,7 @@ function jsonOrEmpty(value) {
 
 /** A few values as the two arguments that Rust takes them in. @param {unknown[]} values @returns {import('../types/native').Cells} */
 function cellsOf(values) {
-  const cells = new CellWriter(values.length);
+  const cells = CellWriter.take(values.length);
   for (const value of values) cells.push(value);
   return [cells.end(), cells.text];
 }

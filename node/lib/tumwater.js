@@ -152,6 +152,17 @@ const indexes = new WeakMap();
 /** @type {Event[]} */
 const NO_EVENTS = [];
 
+/** Brings events into the processor's cache. One source's lie far apart, and only a short loop waits for many at once.
+ * @param {Event[]} events @param {number} from */
+function prefetch(events, from) {
+  let seen = 0;
+  for (let i = from; i < events.length; i++) {
+    const { ts, commit, summary } = events[i];
+    seen += (ts ? 1 : 0) + (commit?.length ? 1 : 0) + (summary?.length ? 1 : 0);
+  }
+  return seen;
+}
+
 /** @param {Event[]} pins @param {Event[]} outcomes */
 function indexOf(pins, outcomes) {
   let known = indexes.get(pins);
@@ -162,7 +173,9 @@ function indexOf(pins, outcomes) {
   if (pinCount < pins.length || outcomeCount < outcomes.length) {
     // Should an event's getter throw halfway, the next call starts afresh.
     indexes.delete(pins);
+    prefetch(pins, pinCount);
     sendInBatches(pins, pinCount, pushPin, (cells, text) => index.addPins(cells, text));
+    prefetch(outcomes, outcomeCount);
     sendInBatches(outcomes, outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
     indexes.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
   }
@@ -184,9 +197,9 @@ function resolveQueuedResult(end, mergeQueuedByRunner, outcomeByRunner, claimTop
   const { source } = end, pins = mergeQueuedByRunner.get(source) ?? NO_EVENTS, outcomes = outcomeByRunner.get(source) ?? NO_EVENTS;
   const index = indexOf(pins, outcomes);
   const started = joinStarts?.size ? joinStarts.get(`${end.source}#${end.run}`) : undefined;
-  const cells = new CellWriter().push(end.ts).push(end.heldOnBranch).push(started).push(floorTs).push(claimTop.get(source));
+  const cells = CellWriter.take().push(end.ts).push(end.heldOnBranch).push(started).push(floorTs).push(claimTop.get(source));
   const numbers = cells.end();
-  if (!index.resolve(numbers, cells.text || undefined)) return null;
+  if (!index.resolve(numbers, cells.units > 0 ? cells.text : undefined)) return null;
   const top = numbers[0], pinAt = numbers[1], outcomeAt = numbers[2];
   claimTop.set(source, top);
   if (pinAt < 0) return null;
@@ -255,7 +268,7 @@ const widenWidths = (a, b) => makeWidths((column) => Math.max(a[column], b[colum
 
 /** @type {Api['renderRow']} */
 function renderRow(row, widths) {
-  const cells = pushPadded(new CellWriter(), row).push(row.time).push(row.detail);
+  const cells = pushPadded(CellWriter.take(), row).push(row.time).push(row.detail);
   cells.push(widths.role).push(widths.run).push(widths.result).push(widths.model).push(widths.duration).push(widths.usage);
   return native.tumwaterRenderRow(cells.end(), cells.text);
 }

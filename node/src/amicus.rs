@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use napi::bindgen_prelude::{Float64ArraySlice, Utf16String};
+use napi::bindgen_prelude::Float64ArraySlice;
 use napi_derive::napi;
 use runcore::dialect::amicus::{self as rules, LegCost, Marks, SpendQuery, Step, Tick, Wait, WaitLimits, WaveUsage};
 use runcore::json::Printer;
@@ -72,27 +72,20 @@ impl AmicusFiles {
     }
 
     #[napi(catch_unwind)]
-    pub fn spend(
-        &self,
-        input: &[f64],
-        text: Utf16String,
-        folder: String,
-        now: f64,
-        tz: Option<String>,
-    ) -> Answer<ToolText> {
-        answer(self.spend_job(input, &text, folder, Present { now, tz }))
+    pub fn spend(&self, input: &[f64], text: &[u16], folder: String, now: f64, tz: Option<String>) -> Answer<ToolText> {
+        answer(self.spend_job(input, text, folder, Present { now, tz }))
     }
 
     #[napi(catch_unwind)]
     pub fn spend_later(
         &self,
         input: &[f64],
-        text: Utf16String,
+        text: &[u16],
         folder: String,
         now: f64,
         tz: Option<String>,
     ) -> Promise<ToolText> {
-        promise(self.spend_job(input, &text, folder, Present { now, tz }))
+        promise(self.spend_job(input, text, folder, Present { now, tz }))
     }
 
     #[napi(catch_unwind)]
@@ -119,19 +112,19 @@ pub fn amicus_ledger_folder(config: Option<String>, home: Option<String>, profil
 }
 
 #[napi(catch_unwind)]
-pub fn amicus_plain_line(event: &[f64], text: Utf16String) -> Str {
-    Str(cells::read_array(event, &text, rules::plain_line))
+pub fn amicus_plain_line(event: &[f64], text: &[u16]) -> Str {
+    Str(cells::read_array(event, text, rules::plain_line))
 }
 
 #[napi(catch_unwind)]
-pub fn amicus_doc_line(doc: &[f64], text: Utf16String) -> Str {
-    Str(cells::read_array(doc, &text, rules::doc_line))
+pub fn amicus_doc_line(doc: &[f64], text: &[u16]) -> Str {
+    Str(cells::read_array(doc, text, rules::doc_line))
 }
 
 /// The amount and its source, or `null` if the model's price must be given too.
 #[napi(catch_unwind)]
-pub fn amicus_leg_cost(leg: &[f64], text: Utf16String) -> Option<(Option<f64>, &'static str)> {
-    match cells::read(leg, &text, LegCost::of) {
+pub fn amicus_leg_cost(leg: &[f64], text: &[u16]) -> Option<(Option<f64>, &'static str)> {
+    match cells::read(leg, text, LegCost::of) {
         LegCost::NeedsPrice => None,
         LegCost::Known(amount, source) => Some((amount, source)),
     }
@@ -150,8 +143,8 @@ pub fn amicus_wave_usage(mut legs: Float64ArraySlice, count: u32) {
 }
 
 #[napi(catch_unwind)]
-pub fn amicus_validate_on_complete(value: &[f64], text: Utf16String) -> Str {
-    Str(cells::read_array(value, &text, |&[value]| rules::validate_on_complete(value)))
+pub fn amicus_validate_on_complete(value: &[f64], text: &[u16]) -> Str {
+    Str(cells::read_array(value, text, |&[value]| rules::validate_on_complete(value)))
 }
 
 /// One of: how long to sleep; the text of an error; the doc, perhaps with an event to notify of.
@@ -167,24 +160,24 @@ pub struct AmicusWaits {
 #[napi]
 impl AmicusWaits {
     #[napi(constructor, catch_unwind)]
-    pub fn new(variables: &[f64], text: Utf16String) -> Self {
-        Self { marks: Marks::default(), limits: cells::read_array(variables, &text, |&values| WaitLimits::new(values)) }
+    pub fn new(variables: &[f64], text: &[u16]) -> Self {
+        Self { marks: Marks::default(), limits: cells::read_array(variables, text, |&values| WaitLimits::new(values)) }
     }
 
     #[napi(catch_unwind)]
-    pub fn request(&mut self, id: &[f64], text: Utf16String) {
-        cells::read_array(id, &text, |&[id]| self.marks.request(id));
+    pub fn request(&mut self, id: &[f64], text: &[u16]) {
+        cells::read_array(id, text, |&[id]| self.marks.request(id));
     }
 
     #[napi(catch_unwind)]
-    pub fn consume(&mut self, id: &[f64], text: Utf16String) -> bool {
-        cells::read_array(id, &text, |&[id]| self.marks.consume(id))
+    pub fn consume(&mut self, id: &[f64], text: &[u16]) -> bool {
+        cells::read_array(id, text, |&[id]| self.marks.consume(id))
     }
 
     /// The text of an error, or else the wait.
     #[napi(catch_unwind)]
-    pub fn start(&self, input: &[f64], text: Utf16String) -> (Option<&'static str>, Option<AmicusWait>) {
-        let wait = cells::read_array(input, &text, |&input| Wait::new(input, self.limits));
+    pub fn start(&self, input: &[f64], text: &[u16]) -> (Option<&'static str>, Option<AmicusWait>) {
+        let wait = cells::read_array(input, text, |&input| Wait::new(input, self.limits));
         wait.map_or_else(|error| (Some(error), None), |wait| (None, Some(AmicusWait(wait))))
     }
 

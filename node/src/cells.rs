@@ -1,7 +1,7 @@
-//! Many values from JavaScript in one crossing: two doubles for each, and one string for all their text.
+//! Many values from JavaScript in one crossing: two doubles for each, and one array of UTF-16 for their text.
 //!
-//! The first double is a tag, 0 being `undefined`. The second is the number, or where the value's text ends in the string.
-//! `lib/cells.js` is the other side.
+//! The first double is a tag, 0 being `undefined`. The second is the number, or where the value's text ends. A last
+//! cell, with a higher tag, says where all text ends. `lib/cells.js` is the other side.
 
 use std::mem::replace;
 use std::slice;
@@ -29,7 +29,8 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn with<T>(cells: &[f64], text: &[u16], body: impl FnOnce(Fields) -> T) -> T {
         let cells = cells.as_chunks().0;
-        let cells = &cells[..cells.iter().take_while(|&&[tag, _]| tag <= JSON.into()).count()];
+        let (cells, rest) = cells.split_at(cells.iter().take_while(|&&[tag, _]| tag <= JSON.into()).count());
+        let text = rest.first().and_then(|&[_, units]| text.get(..units as usize)).unwrap_or_default();
         let (wtf8, ends) = if text.is_empty() { Default::default() } else { to_wtf8(cells, text) };
         body(Fields { cells: cells.iter(), wtf8: &wtf8, ends: ends.iter(), start: 0 })
     }

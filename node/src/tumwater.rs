@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::Range;
 use std::path::Path;
 
-use napi::bindgen_prelude::{Float64ArraySlice, FnArgs, Function, Utf16String};
+use napi::bindgen_prelude::{Float64ArraySlice, FnArgs, Function};
 use napi_derive::napi;
 use runcore::Text;
 use runcore::dialect::tumwater::{
@@ -220,8 +220,8 @@ impl TumwaterEvents {
     }
 
     #[napi(catch_unwind)]
-    pub fn add(&mut self, events: &[f64], text: Utf16String) {
-        cells::read(events, &text, |events| self.0.add(events));
+    pub fn add(&mut self, events: &[f64], text: &[u16]) {
+        cells::read(events, text, |events| self.0.add(events));
     }
 
     #[napi(catch_unwind)]
@@ -242,8 +242,8 @@ impl TumwaterRows {
     }
 
     #[napi(catch_unwind)]
-    pub fn add(&mut self, rows: &[f64], text: Utf16String) {
-        cells::read(rows, &text, |rows| self.0.add(rows));
+    pub fn add(&mut self, rows: &[f64], text: &[u16]) {
+        cells::read(rows, text, |rows| self.0.add(rows));
     }
 
     #[napi(catch_unwind)]
@@ -255,19 +255,19 @@ impl TumwaterRows {
 }
 
 #[napi(catch_unwind)]
-pub fn tumwater_render_summary(groups: &[f64], text: Utf16String, by_model: bool, tz: Option<String>) -> Str {
+pub fn tumwater_render_summary(groups: &[f64], text: &[u16], by_model: bool, tz: Option<String>) -> Str {
     let by = if by_model { GroupBy::Model } else { GroupBy::Role };
-    Str(cells::read(groups, &text, |groups| rules::render_summary(groups, by, &local(0.0, tz).zone)))
+    Str(cells::read(groups, text, |groups| rules::render_summary(groups, by, &local(0.0, tz).zone)))
 }
 
 #[napi(catch_unwind)]
-pub fn tumwater_widths(rows: &[f64], text: Utf16String) -> Vec<f64> {
-    cells::read(rows, &text, rules::widest_widths).map(|width| width as f64).into()
+pub fn tumwater_widths(rows: &[f64], text: &[u16]) -> Vec<f64> {
+    cells::read(rows, text, rules::widest_widths).map(|width| width as f64).into()
 }
 
 #[napi]
-pub fn tumwater_render_row(row: &[f64], text: Utf16String) -> Answer<Str> {
-    answer(|| cells::read(row, &text, rules::render_row).map(Str))
+pub fn tumwater_render_row(row: &[f64], text: &[u16]) -> Answer<Str> {
+    answer(|| cells::read(row, text, rules::render_row).map(Str))
 }
 
 #[napi]
@@ -282,20 +282,20 @@ impl TumwaterMerges {
     }
 
     #[napi(catch_unwind)]
-    pub fn add_pins(&mut self, pins: &[f64], text: Utf16String) {
-        cells::read(pins, &text, |pins| self.0.add_pins(pins));
+    pub fn add_pins(&mut self, pins: &[f64], text: &[u16]) {
+        cells::read(pins, text, |pins| self.0.add_pins(pins));
     }
 
     #[napi(catch_unwind)]
-    pub fn add_outcomes(&mut self, outcomes: &[f64], text: Utf16String) {
-        cells::read(outcomes, &text, |outcomes| self.0.add_outcomes(outcomes));
+    pub fn add_outcomes(&mut self, outcomes: &[f64], text: &[u16]) {
+        cells::read(outcomes, text, |outcomes| self.0.add_outcomes(outcomes));
     }
 
     /// Says whether the run claims a pin. If so, it writes over the cells the new top and the indexes of the pin and
     /// the outcome that give the verdict, or -1.
     #[napi(catch_unwind)]
-    pub fn resolve(&mut self, mut run: Float64ArraySlice, text: Option<Utf16String>) -> bool {
-        let text = text.as_deref().unwrap_or_default();
+    pub fn resolve(&mut self, mut run: Float64ArraySlice, text: Option<&[u16]>) -> bool {
+        let text = text.unwrap_or_default();
         let Some(found) = cells::read_array(&run, text, |&run: &[Field; 5]| self.0.resolve(run)) else { return false };
         let (pin, outcome) = found.verdict.map_or((-1.0, -1.0), |(pin, outcome)| (pin as f64, outcome as f64));
         cells::overwrite(&mut run, &[found.free as f64 - 1.0, pin, outcome]);

@@ -4,7 +4,7 @@ import type { RegistryAddon, RegistryHandle } from './native-registry';
 import type { Widths } from './tumwater';
 
 /** Many values, as `src/cells.rs` describes. */
-export type Cells = [Float64Array, string];
+export type Cells = [Float64Array, Uint16Array];
 
 /** Many records, as `src/columns.rs` describes. */
 export type Columns = [wholes: Int32Array | Float64Array, doubles: Float64Array, text: string, names: any[], none: number];
@@ -92,7 +92,7 @@ interface TumwaterLogs {
 export interface TumwaterMerges {
   addPins(...pins: Cells): void;
   addOutcomes(...outcomes: Cells): void;
-  resolve(run: Float64Array, text?: string): boolean;
+  resolve(run: Float64Array, text?: Uint16Array): boolean;
   sha(pin: number): string;
   verdict(outcome: number): string;
 }
