@@ -136,18 +136,23 @@ function readRunRowsSince(root, sinceMs, role, untilMs = null) {
 
 /** @type {Api['bucketMergeEvents']} */
 function bucketMergeEvents(events) {
-  const buckets = { mergeQueuedByRunner: new Map(), outcomeByRunner: new Map() };
-  for (let i = 0, list = Array.isArray(events) ? events : Array.from(events); i < list.length; i++) {
-    const event = list[i], code = codeOf(event.type, MERGE_LENGTHS), side = code >= 0 && kinds[code].side;
-    if (!side) continue;
-    const bucket = side === 'pins' ? buckets.mergeQueuedByRunner : buckets.outcomeByRunner, { source } = event;
-    if (!bucket.get(source)?.push(event)) bucket.set(source, [event]);
-  }
-  return buckets;
+  const pins = new Map(), outcomes = new Map();
+  fillBuckets(Array.isArray(events) ? events : Array.from(events), kinds.map(({ side }) => side && { pins, outcomes }[side]));
+  return { mergeQueuedByRunner: pins, outcomeByRunner: outcomes };
 }
 
-/** What Rust has been told of each list of pins and the outcomes that go with it.
- * @type {WeakMap<Event[], { index: import('../types/native').TumwaterMerges, outcomes: Event[], pinCount: number, outcomeCount: number }>} */
+/** @param {readonly Event[]} events @param {(Map<unknown, Event[]> | null)[]} buckets By the code of a type. */
+function fillBuckets(events, buckets) {
+  for (let i = 0; i < events.length; i++) {
+    const event = events[i], code = codeOf(event.type, MERGE_LENGTHS), bucket = code >= 0 && buckets[code];
+    if (bucket && !bucket.get(event.source)?.push(event)) bucket.set(event.source, [event]);
+  }
+}
+
+/** What Rust has been told of a list of pins and the outcomes that go with it.
+ * @typedef {{ index: import('../types/native').TumwaterMerges, outcomes: Event[], pinCount: number, outcomeCount: number }} Known */
+
+/** @type {WeakMap<Event[], Known>} */
 const indexes = new WeakMap();
 /** @type {Event[]} */
 const NO_EVENTS = [];
@@ -157,8 +162,8 @@ const NO_EVENTS = [];
 function prefetch(events, from) {
   let seen = 0;
   for (let i = from; i < events.length; i++) {
-    const { ts, commit, summary } = events[i];
-    seen += (ts ? 1 : 0) + (commit?.length ? 1 : 0) + (summary?.length ? 1 : 0);
+    const { commit, summary } = events[i];
+    seen += (commit?.length ? 1 : 0) + (summary?.length ? 1 : 0);
   }
   return seen;
 }
@@ -169,17 +174,19 @@ function indexOf(pins, outcomes) {
   if (known?.outcomes !== outcomes || pins.length < known.pinCount || outcomes.length < known.outcomeCount) {
     indexes.set(pins, known = { index: new native.TumwaterMerges(), outcomes, pinCount: 0, outcomeCount: 0 });
   }
-  const { index, pinCount, outcomeCount } = known;
-  if (pinCount < pins.length || outcomeCount < outcomes.length) {
-    // Should an event's getter throw halfway, the next call starts afresh.
-    indexes.delete(pins);
-    prefetch(pins, pinCount);
-    sendInBatches(pins, pinCount, pushPin, (cells, text) => index.addPins(cells, text));
-    prefetch(outcomes, outcomeCount);
-    sendInBatches(outcomes, outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
-    indexes.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
-  }
-  return index;
+  if (known.pinCount < pins.length || known.outcomeCount < outcomes.length) sendNewEvents(pins, known);
+  return known.index;
+}
+
+/** @param {Event[]} pins @param {Known} known */
+function sendNewEvents(pins, { index, outcomes, pinCount, outcomeCount }) {
+  // Should an event's getter throw halfway, the next call starts afresh.
+  indexes.delete(pins);
+  prefetch(pins, pinCount);
+  sendInBatches(pins, pinCount, pushPin, (cells, text) => index.addPins(cells, text));
+  prefetch(outcomes, outcomeCount);
+  sendInBatches(outcomes, outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
+  indexes.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
 }
 
 /** @param {Cells} cells @param {Event} pin */
