@@ -17,14 +17,14 @@ struct Waiting {
 }
 
 impl Waiting {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, key: Digest, run: u32) {
         if let Some(next) = self.first.insert(key, run) {
             self.next.insert(run, next);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, key: Digest, mut each: impl FnMut(u32)) {
         let mut waiting = if self.first.is_empty() { None } else { self.first.remove(&key) };
         while let Some(run) = waiting {
@@ -55,7 +55,7 @@ pub(super) struct Starts {
 }
 
 impl Starts {
-    #[inline]
+    #[inline(always)]
     pub fn seek(&mut self, key: Digest, id: Option<Digest>, run: u32) {
         let Some(id) = id else { return self.anonymous.add(key, run) };
         self.by_id.add(id, run);
@@ -63,7 +63,7 @@ impl Starts {
     }
 
     /// Gives a start to the runs that wait for it.
-    #[inline]
+    #[inline(always)]
     pub fn offer(
         &mut self,
         key: Digest,

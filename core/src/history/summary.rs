@@ -56,7 +56,7 @@ pub(crate) struct Counted {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, run: &Counted) {
         self.runs += 1;
         self.changes += u64::from(run.class == Class::Changes);
@@ -170,7 +170,7 @@ impl Tallies {
         group
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, group: Name, run: &Counted) {
         self.groups[group.index()].add(run);
         self.total.add(run);

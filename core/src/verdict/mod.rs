@@ -108,7 +108,7 @@ impl Merges {
     }
 
     /// The last outcome of a pin's commit that is not earlier than the pin, nor later than `up_to`.
-    #[inline]
+    #[inline(always)]
     pub fn outcome_of(&self, pin: u32, up_to: Option<Stamp>, by_commit: &Timelines, stamps: &Stamps) -> Option<u32> {
         let Pin { ts: pinned, commit, .. } = *self.pin(pin);
         let (outcomes, ts) = (by_commit.get(commit.index()), |id| self.outcome(id).ts);
