@@ -1,5 +1,5 @@
 'use strict';
-// `npm run bench [-- PART... --seed N]`, where a part is scans, writes, features or loading. The default is all.
+// `npm run bench [-- PART... --seed N]`, where a part is scans, writes, features, loading or floors. The default is all.
 
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');

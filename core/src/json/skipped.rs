@@ -101,8 +101,9 @@ impl Skipped {
 
     fn insert(&mut self, index: usize, faults: &[(usize, Reason)], place: Place) {
         self.count += faults.len() as u64;
+        let file = place.file.filter(|_| !faults.is_empty()).map(|file| file.to_string_lossy().into_owned());
         let placed = faults.iter().take(Self::LISTED - index).map(|&(at, reason)| SkippedLine {
-            file: place.file.map(|file| file.to_string_lossy().into_owned()),
+            file: file.clone(),
             offset: place.offset + at as u64,
             reason,
         });
