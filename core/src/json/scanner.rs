@@ -39,7 +39,8 @@ const TOO_DEEP: Scope = LINE + 4;
 /// each other, so one comparison usually replaces the parsing and look-up of a key.
 #[derive(Clone, Copy)]
 struct Guess {
-    bytes: u8x32,
+    /// Not a vector: glibc cannot reuse the holes that such alignment leaves, and each chunk would leak a table.
+    bytes: [u8; WINDOW],
     /// A bit for each byte that counts.
     mask: u32,
     length: u8,
@@ -75,7 +76,7 @@ impl<const N: usize> Scanner<N> {
     pub fn picking(paths: [&'static str; N], wanted: impl Fn(usize) -> bool) -> Self {
         const { assert!(N <= LINE as usize, "a set of fields is a u32") };
         let never =
-            Guess { bytes: u8x32::ZERO, mask: 0, length: 0, scope: TOO_DEEP, role: Role::Unwanted, field: 0, next: 0 };
+            Guess { bytes: [0; WINDOW], mask: 0, length: 0, scope: TOO_DEEP, role: Role::Unwanted, field: 0, next: 0 };
         let guesses = Box::new([[never; 2]; HINTS]);
         let mut scanner = Self { guesses, candidates: [0; HINTS], names: [b""; N], scopes: [LINE; N] };
         for (field, path) in paths.into_iter().enumerate().filter(|&(field, _)| wanted(field)) {
@@ -195,7 +196,7 @@ impl<const N: usize> Scanner<N> {
     fn recall(&self, scope: Scope, hint: Hint, rest: &[u8]) -> Option<&Guess> {
         let window = u8x32::from_array(*rest.first_chunk()?);
         self.guesses[usize::from(hint)].iter().find(|guess| {
-            let same = window.simd_eq(guess.bytes).to_bitmask();
+            let same = window.simd_eq(u8x32::from_array(guess.bytes)).to_bitmask();
             same & guess.mask == guess.mask && guess.scope == scope
         })
     }
@@ -215,7 +216,7 @@ impl<const N: usize> Scanner<N> {
         };
         let fitting = rest.first_chunk().filter(|_| length <= WINDOW);
         let guess = Guess {
-            bytes: u8x32::from_array(fitting.copied().unwrap_or_default()),
+            bytes: fitting.copied().unwrap_or_default(),
             mask: u32::MAX >> WINDOW.saturating_sub(length),
             length: length as u8,
             scope: if fitting.is_some() { scope } else { TOO_DEEP },
