@@ -101,6 +101,23 @@ impl Names {
     }
 }
 
+/// Something that is worked out at most once for each of some [`Names`].
+pub(crate) struct PerName<'a, T> {
+    names: &'a Names,
+    known: Vec<Option<T>>,
+}
+
+impl<'a, T: Copy> PerName<'a, T> {
+    pub fn new(names: &'a Names) -> Self {
+        Self { names, known: vec![None; names.table_length()] }
+    }
+
+    #[inline]
+    pub fn get(&mut self, name: Name, work_out: impl FnOnce(Option<&Text>) -> T) -> T {
+        *self.known[name.index()].get_or_insert_with(|| work_out(self.names.get(name)))
+    }
+}
+
 /// The number of a digest in a [`Keys`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(NonZeroU32);

@@ -8,8 +8,8 @@ const { native } = require('./native.js');
 /** @typedef {InstanceType<typeof CellWriter>} Cells */
 /** @typedef {typeof import('../types/tumwater')} Api */
 
-/** @type {import('../types/native').TumwaterTables} */
-const { eventTypes, recoveryPrefix } = JSON.parse(native.tumwaterTables());
+/** @type {import('../types/native').TumwaterEventTables} */
+const { eventTypes, recoveryPrefix } = JSON.parse(native.tumwaterEventTables());
 const typeNames = Object.keys(eventTypes), kinds = Object.values(eventTypes);
 /** A bit for the length of each. @param {string[]} types */
 const lengthsOf = (types) => types.reduce((bits, type) => bits | 1 << type.length, 0);

@@ -137,8 +137,8 @@ function summarize(rows, by) {
   const [n, doubles, , names] = given.summarize();
   const groups = [];
   for (let i = 0, d = 0; i < n.length; i += 8, d += 3) {
-    const [name, runs, changes, idle, refused, problems, tokens, isTimed] = n.subarray(i, i + 8);
-    const counts = { runs, changes, none: idle, refused, problems, tokens, costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]) };
+    const [name, runs, changes, none, refused, problems, tokens, isTimed] = n.subarray(i, i + 8);
+    const counts = { runs, changes, none, refused, problems, tokens, costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]) };
     groups.push({ [i + 8 < n.length ? by : 'role']: names[name], ...counts, ...(isTimed ? { durationMs: doubles[d + 2] } : {}) });
   }
   return [groups, groups.pop()];

@@ -50,10 +50,6 @@ pub struct Columns {
     names: Names,
 }
 
-fn as_number(value: Field) -> Option<f64> {
-    if let Field::Number(number) = value { Some(number) } else { None }
-}
-
 impl Columns {
     /// Room for this many records.
     pub fn with_capacity(records: usize) -> Self {
@@ -82,14 +78,14 @@ impl Columns {
     /// Adds a number to the doubles, or NaN for anything else.
     #[inline(always)]
     pub fn double(&mut self, value: Field) -> &mut Self {
-        self.doubles.push(as_number(value).unwrap_or(f64::NAN));
+        self.doubles.push(value.number().unwrap_or(f64::NAN));
         self
     }
 
     /// Adds a number that is most likely small and whole, or `none` for anything else.
     #[inline(always)]
     pub fn whole(&mut self, value: Field) -> &mut Self {
-        self.wholes.push(as_number(value));
+        self.wholes.push(value.number());
         self
     }
 

@@ -66,9 +66,20 @@ fn hand_over(found: &Found, sink: RowSink) -> napi::Result<()> {
     outcome
 }
 
-/// The lists and words that JavaScript needs, as JSON.
+/// The lists and words that `lib/tumwater.js` needs, as JSON.
 #[napi(catch_unwind)]
 pub fn tumwater_tables() -> Str {
+    let mut out = Printer::default();
+    out.object(|tables| {
+        tables.field("groupFields", &rules::GROUP_FIELDS[..]).field("widthColumns", &rules::WIDTH_COLUMNS[..]);
+        tables.field("missingValueTexts", &rules::MISSING_VALUE_TEXTS[..]);
+    });
+    Str(out.finish())
+}
+
+/// The same for `lib/tumwater-events.js`.
+#[napi(catch_unwind)]
+pub fn tumwater_event_tables() -> Str {
     let mut out = Printer::default();
     out.object(|tables| {
         tables.key(b"eventTypes").object(|types| {
@@ -77,9 +88,7 @@ pub fn tumwater_tables() -> Str {
                 types.key(name.as_bytes()).object(|kind| _ = kind.field("fields", fields).field("side", &side));
             }
         });
-        tables.field("groupFields", &rules::GROUP_FIELDS[..]).field("widthColumns", &rules::WIDTH_COLUMNS[..]);
         tables.field("recoveryPrefix", MergeIndex::RECOVERY_PREFIX);
-        tables.field("missingValueTexts", &rules::MISSING_VALUE_TEXTS[..]);
     });
     Str(out.finish())
 }

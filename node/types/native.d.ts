@@ -68,11 +68,14 @@ export interface NativeRecordedRun {
 }
 
 export interface TumwaterTables {
-  eventTypes: Record<string, { fields: string[]; side: 'pins' | 'outcomes' | null }>;
   groupFields: string[];
   widthColumns: (keyof Widths)[];
-  recoveryPrefix: string;
   missingValueTexts: string[];
+}
+
+export interface TumwaterEventTables {
+  eventTypes: Record<string, { fields: string[]; side: 'pins' | 'outcomes' | null }>;
+  recoveryPrefix: string;
 }
 
 export type RowSink = (rows: Columns, first: number, total: number) => void;
@@ -144,6 +147,7 @@ export interface Addon extends RegistryAddon {
   TumwaterRows: Class<{ add(...rows: Cells): void; summarize(): Columns }>;
   TumwaterMerges: Class<TumwaterMerges>;
   tumwaterTables(): string;
+  tumwaterEventTables(): string;
   tumwaterList(ofModels: boolean, raw: string | undefined): [string | null, string | null];
   tumwaterEdits(line: string): string | null;
   tumwaterRenderSummary(...groups: [...Cells, byModel: boolean, tz: Tz]): string;

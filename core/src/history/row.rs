@@ -175,7 +175,7 @@ impl<'a> RunView<'a> {
     /// When it ended, or NaN.
     #[inline]
     pub fn ms(&self) -> f64 {
-        if let Field::Number(ms) = self.ts { ms } else { f64::NAN }
+        self.ts.number().unwrap_or(f64::NAN)
     }
 
     pub(super) fn to_row(self) -> Row {

@@ -4,7 +4,7 @@ use super::runs::Runs;
 use super::{Class, Plan, RunView};
 use crate::choice::words;
 use crate::json::{Field, Printer, Skipped, ToJson};
-use crate::names::{Name, Names};
+use crate::names::{Name, Names, PerName};
 use crate::time::{self, Calendar};
 use crate::{Text, text};
 
@@ -143,15 +143,12 @@ pub(crate) struct Tallies {
 impl Tallies {
     pub(super) fn of_runs(runs: &Runs, listed: &[u32], by: GroupBy, no_role: Option<&[u8]>, plan: &Plan) -> Self {
         let (mut tallies, mut calendar) = (Self::default(), Calendar::new(&plan.zone));
-        let (mut by_name, mut last_day) = (vec![None; runs.names.table_length()], None);
+        let (mut by_name, mut last_day) = (PerName::new(&runs.names), None);
         for &index in listed {
             let (run, view) = (&runs.all[index as usize], runs.view(index, plan));
             let group = match by {
-                GroupBy::Role => *by_name[run.source.index()]
-                    .get_or_insert_with(|| tallies.group(view.role.map(|role| &**role).or(no_role))),
-                GroupBy::Model => {
-                    *by_name[run.model().index()].get_or_insert_with(|| tallies.group(view.model.map(|model| &**model)))
-                }
+                GroupBy::Role => by_name.get(run.source, |_| tallies.group(view.role.map(|role| &**role).or(no_role))),
+                GroupBy::Model => by_name.get(run.model(), |model| tallies.group(model.map(|model| &**model))),
                 GroupBy::Day => match (calendar.day(view.ms()), last_day) {
                     (day, Some((last, group))) if day == last => group,
                     (day, _) => last_day.insert((day, tallies.group(day.map(time::day_key).as_deref()))).1,

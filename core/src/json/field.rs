@@ -60,6 +60,12 @@ impl<'a> Field<'a> {
         self.string().is_some_and(|text| *text == *word.as_bytes())
     }
 
+    /// The number, if this is one.
+    #[inline]
+    pub fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+
     /// The number, if this is a finite one.
     #[inline]
     pub fn finite(self) -> Option<f64> {

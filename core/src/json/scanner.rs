@@ -131,10 +131,10 @@ impl<const N: usize> Scanner<N> {
             hint = guess.next;
             // The usual values are read here, where they stay in registers.
             let end = match (*rest.first()?, role) {
-                (b'"', Role::Unwanted) => syntax::string(rest, 0, drop)?,
-                (b'"', Role::Field) => syntax::string(rest, 0, |text| out[field] = text)?,
+                (b'"', Role::Unwanted) => syntax::string(rest, drop)?,
+                (b'"', Role::Field) => syntax::string(rest, |text| out[field] = text)?,
                 (b'"', Role::Kind) => {
-                    let end = syntax::string(rest, 0, |text| out[field] = text)?;
+                    let end = syntax::string(rest, |text| out[field] = text)?;
                     kind = sample(&rest[1..end - 1]);
                     hint = kind;
                     end

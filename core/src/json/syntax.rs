@@ -59,10 +59,10 @@ fn through_first(bits: u32) -> u32 {
     bits ^ bits.wrapping_sub(1)
 }
 
-/// A string, from its opening quote. `keep` gets its value.
+/// A string that the bytes start with, from its opening quote. `keep` gets its value.
 #[inline(always)]
-pub(super) fn string<'a>(bytes: &'a [u8], open: usize, keep: impl FnOnce(Field<'a>)) -> Option<usize> {
-    let mut rest = bytes.get(open + 1..)?;
+pub(super) fn string<'a>(bytes: &'a [u8], keep: impl FnOnce(Field<'a>)) -> Option<usize> {
+    let mut rest = bytes.get(1..)?;
     let inside = rest;
     let plain = loop {
         let stops = peek(rest, |window| {
@@ -78,11 +78,11 @@ pub(super) fn string<'a>(bytes: &'a [u8], open: usize, keep: impl FnOnce(Field<'
     };
     if *inside.get(plain)? == b'"' {
         keep(Field::Text(&inside[..plain]));
-        return Some(open + plain + 2);
+        return Some(plain + 2);
     }
     let close = closing_quote(inside, plain)?;
     keep(Field::Escaped(inside.get(..close)?));
-    Some(open + close + 2)
+    Some(close + 2)
 }
 
 /// The end of a string that is not plain ASCII. All the escapes in a window are checked together.
@@ -226,7 +226,7 @@ pub(super) fn value<const WANTED: bool>(bytes: &[u8], at: usize, extent: Extent)
     let mut field = Field::Missing;
     let rest = bytes.get(at..)?;
     let length = match *rest {
-        [b'"', ..] => string(rest, 0, |text| field = text)?,
+        [b'"', ..] => string(rest, |text| field = text)?,
         [b'0'..=b'9', ..] => magnitude::<WANTED>(rest, |number| field = Field::Number(number))?,
         [b'-', b'0'..=b'9', ..] => 1 + magnitude::<WANTED>(&rest[1..], |number| field = Field::Number(-number))?,
         [b'n', b'u', b'l', b'l', ..] => return Some((Field::Null, at + 4)),
@@ -242,7 +242,8 @@ pub(super) fn value<const WANTED: bool>(bytes: &[u8], at: usize, extent: Extent)
 #[inline(always)]
 pub(super) fn key(bytes: &[u8], at: usize, extent: Extent) -> Option<(Field<'_>, usize)> {
     let mut key = Field::Missing;
-    let end = string(bytes, past(bytes, at, b'"')? - 1, |text| key = text)?;
+    past(bytes, at, b'"')?;
+    let end = at + string(&bytes[at..], |text| key = text)?;
     let after_colon = past(bytes, space(bytes, end, extent), b':')?;
     Some((key, space(bytes, after_colon, extent)))
 }

@@ -174,7 +174,6 @@ pub(super) fn nests_deeper(text: &[u8], levels: usize) -> bool {
 /// The row at a position and its end, if what is there has the required keys.
 fn read_row(text: &[u8], start: usize) -> Option<(Row, usize)> {
     let string = |field: Field| field.string().map(|text| Text::from_wtf8(&text));
-    let number = |field| if let Field::Number(number) = field { Some(number) } else { None };
     let (mut id, mut kind, mut state, mut started_at) = (None, None, None, None);
     let mut row = Row::running(Text::default(), Text::default(), 0.0);
     let mut other = Vec::new();
@@ -184,15 +183,15 @@ fn read_row(text: &[u8], start: usize) -> Option<(Row, usize)> {
             b"id" => id = string(field),
             b"kind" => kind = string(field),
             b"state" => state = field.string().and_then(|word| State::from_word(&word)),
-            b"startedAt" => started_at = number(field),
+            b"startedAt" => started_at = field.number(),
             b"command" => row.command = field.to_value(),
             b"stage" => row.stage = field.to_value(),
             b"progress" => row.progress = Progress::copied_from(&field.to_value()?),
-            b"pid" => row.pid = number(field),
-            b"endedAt" => row.ended_at = number(field),
+            b"pid" => row.pid = field.number(),
+            b"endedAt" => row.ended_at = field.number(),
             b"resultRef" => row.result_ref = string(field),
             b"failure" => row.failure = string(field),
-            b"supersededAt" => row.superseded_at = number(field),
+            b"supersededAt" => row.superseded_at = field.number(),
             b"parentRunId" => row.parent_run_id = string(field),
             _ => other.push((Text::from_wtf8(key), field.to_value()?)),
         }

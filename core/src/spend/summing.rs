@@ -7,7 +7,7 @@ use crate::Text;
 use crate::hash::{Digest, DigestMap};
 use crate::history::Evidence;
 use crate::json::{Place, Raw, Skipped};
-use crate::names::{Name, Names};
+use crate::names::{Name, Names, PerName};
 use crate::time::{Calendar, Window, Zone, day_key};
 
 /// How rows are put into buckets.
@@ -126,20 +126,6 @@ impl Endings {
     }
 }
 
-/// Something that is worked out at most once for each string of a chunk.
-struct PerName<T>(Vec<Option<T>>);
-
-impl<T: Copy> PerName<T> {
-    fn new(calls: &Calls) -> Self {
-        Self(vec![None; calls.names.table_length()])
-    }
-
-    #[inline]
-    fn get(&mut self, calls: &Calls, name: Name, work_out: impl FnOnce(Option<&Text>) -> T) -> T {
-        *self.0[name.index()].get_or_insert_with(|| work_out(calls.names.get(name)))
-    }
-}
-
 /// Sums by key, in order of first appearance.
 #[derive(Debug, Default)]
 struct Buckets {
@@ -247,26 +233,25 @@ impl Summing {
             rows.retain(|&row| self.plan.window.contains(calls.times[row]));
         }
         for condition in self.plan.conditions() {
-            let mut known: Vec<_> = condition.columns.iter().map(|&column| (column, PerName::new(calls))).collect();
+            let mut known: Vec<_> =
+                condition.columns.iter().map(|&column| (column, PerName::new(&calls.names))).collect();
             rows.retain(|&row| {
                 known.iter_mut().any(|(column, known)| {
-                    known.get(calls, calls.name(*column, row), |text| {
-                        text.is_some_and(|text| condition.holds(*column, text))
-                    })
+                    known.get(calls.name(*column, row), |text| text.is_some_and(|text| condition.holds(*column, text)))
                 })
             });
         }
     }
 
     fn wasted_among(&self, calls: &Calls, rows: &[usize]) -> Vec<usize> {
-        let (mut by_status, mut by_run) = (PerName::new(calls), PerName::new(calls));
+        let (mut by_status, mut by_run) = (PerName::new(&calls.names), PerName::new(&calls.names));
         let endings = self.endings.as_ref().filter(|_| calls.has_run_ids());
         let is_wasted = |&row: &usize| {
             let of_run = endings.and_then(|Endings(endings)| {
-                by_run.get(calls, calls.name(Column::Run, row), |id| endings.get(&Digest::of(id?)).copied())
+                by_run.get(calls.name(Column::Run, row), |id| endings.get(&Digest::of(id?)).copied())
             });
             let failed = |status: Option<&Text>| status.is_some_and(|status| status != "complete");
-            of_run.unwrap_or_else(|| by_status.get(calls, calls.name(Column::Status, row), failed))
+            of_run.unwrap_or_else(|| by_status.get(calls.name(Column::Status, row), failed))
         };
         rows.iter().copied().filter(is_wasted).collect()
     }
@@ -275,16 +260,16 @@ impl Summing {
         let Self { plan, buckets, .. } = self;
         let mut usage = calls.usage.unpack();
         if !plan.prices.0.is_empty() {
-            let mut prices = PerName::<Option<&Price>>::new(calls);
+            let mut prices = PerName::<Option<&Price>>::new(&calls.names);
             for &row in kept {
-                let price = prices.get(calls, calls.name(Column::Model, row), |model| plan.prices.get(model?));
+                let price = prices.get(calls.name(Column::Model, row), |model| plan.prices.get(model?));
                 usage[row] = usage[row].priced_by(price);
             }
         }
         self.total = kept.iter().fold(self.total, |sums, &row| sums.plus(&usage[row]));
         self.wasted = wasted.iter().fold(self.wasted, |sums, &row| sums.plus(&usage[row]));
         for ((grouping, if_absent), buckets) in plan.groupings.iter().zip(buckets) {
-            let (mut places, columns) = (PerName::new(calls), grouping.columns());
+            let (mut places, columns) = (PerName::new(&calls.names), grouping.columns());
             let (mut calendar, mut last_day) = (Calendar::new(&plan.zone), None);
             for &row in if *grouping == Grouping::WastedByStatus { wasted } else { kept } {
                 let place = match columns {
@@ -296,7 +281,7 @@ impl Summing {
                         let or_next =
                             |name, &column: &Column| if name == Name::NONE { calls.name(column, row) } else { name };
                         let name = others.iter().fold(calls.name(*first, row), or_next);
-                        places.get(calls, name, |key| buckets.place(key.or(if_absent.as_ref())))
+                        places.get(name, |key| buckets.place(key.or(if_absent.as_ref())))
                     }
                 };
                 buckets.sums[place as usize].1.add(&usage[row]);

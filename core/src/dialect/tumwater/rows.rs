@@ -152,10 +152,6 @@ impl ToJson for JsonRow<'_> {
     }
 }
 
-fn number(field: Field) -> Option<f64> {
-    if let Field::Number(number) = field { Some(number) } else { None }
-}
-
 /// The keys of a summary's group, after its name. The last is left out if it is missing.
 pub const GROUP_FIELDS: [&str; 9] = Tally::KEYS;
 
@@ -169,10 +165,10 @@ impl GivenRows {
         for &[key, result, ts, tokens, cost_usd, duration_ms] in values.as_chunks().0 {
             let counted = Counted {
                 class: Class::of(result.string().as_deref()),
-                ts: number(ts).unwrap_or(f64::NAN),
+                ts: ts.number().unwrap_or(f64::NAN),
                 tokens: tokens.js_number(),
                 cost_usd: cost_usd.js_number(),
-                duration_ms: number(duration_ms),
+                duration_ms: duration_ms.number(),
             };
             let group = self.0.group(optional_text(key).as_deref());
             self.0.add(group, &counted);
@@ -222,7 +218,7 @@ pub fn render_summary(values: &[Field], by: GroupBy, zone: &Zone) -> Vec<u8> {
     let group = |&[key, runs, changes, none, refused, problems, tokens, cost, last, duration]: &[Field; 10]| {
         let [runs, changes, none, refused, problems] =
             [runs, changes, none, refused, problems].map(|count| count.js_number() as u64);
-        let (tokens, cost_usd, last_change_ts) = (tokens.js_number(), cost.js_number(), number(last));
+        let (tokens, cost_usd, last_change_ts) = (tokens.js_number(), cost.js_number(), last.number());
         let duration_ms = (duration != Field::Missing).then(|| duration.js_number());
         let tally = Tally { runs, changes, none, refused, problems, tokens, cost_usd, last_change_ts, duration_ms };
         Group { key: optional_text(key).map(|key| Text::from_wtf8(&key)), tally }
