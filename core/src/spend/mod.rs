@@ -7,6 +7,7 @@
 mod calls;
 mod display;
 mod entry;
+mod money;
 mod query;
 mod summing;
 mod sums;
@@ -16,6 +17,7 @@ pub use calls::{Calls, Reader};
 pub(crate) use calls::{Column, Rules, Times};
 pub use entry::Entry;
 pub(crate) use entry::{ROW_KEYS, write_row};
+pub use money::Money;
 pub use query::{Dimension, Query, Where};
 pub use summing::{Endings, Pass, Summing};
 pub(crate) use summing::{Grouping, Plan};
