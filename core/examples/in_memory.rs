@@ -1,6 +1,6 @@
 //! A harness's records in three vectors, with no other crate: one run that merges, and one whose owner dies.
 
-use runcore::event::Rules;
+use runcore::event::Policy;
 use runcore::history::{self, Evidence};
 use runcore::json::{Chunk, Place};
 use runcore::recorder::{Begin, Counters, Ending, MergeSearch, MergeUpdate, Places, Record, Trail};
@@ -57,7 +57,7 @@ impl Records {
 
     fn update_merge(&mut self, run: &Record, update: &MergeUpdate) -> Result<()> {
         let mut search = MergeSearch::of_run(run.id.clone());
-        let _ = search.take(&Evidence::read(Chunk::new(&self.log), Rules::General));
+        let _ = search.take(&Evidence::read(Chunk::new(&self.log), Policy::GENERAL));
         self.log.extend(search.update(update, self.now)?.0);
         Ok(())
     }

@@ -3,7 +3,6 @@
 
 use runcore::Text;
 use runcore::dialect::tumwater::Command;
-use runcore::event::Rules;
 use runcore::history::Evidence;
 use runcore::json::Chunk;
 use runcore::time::{Clock, Zone};
@@ -17,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Err(refusal) => assert!(refusal.line().starts_with(b"tumwater: ") && !refusal.line().contains(&0x1b)),
         Ok(command) => {
             let mut search = command.search(&Clock { now: 1.8e12, zone: Zone::UTC });
-            let _ = search.take(&Evidence::read(Chunk::new(LOG), Rules::Tumwater));
+            let _ = search.take(&Evidence::read(Chunk::new(LOG), runcore::dialect::tumwater::POLICY));
             let (found, covered) = search.finish();
             command.output(found, covered);
         }

@@ -1,7 +1,7 @@
 //! Any bytes as a log and a ledger: lines are judged as serde_json judges them, and no answer depends on the cuts.
 #![no_main]
 
-use runcore::event::{self, Rules};
+use runcore::event::{self, Policy};
 use runcore::history::{self, Evidence};
 use runcore::json::{Chunk, Framing, Place, Scanner, ToJson, is_utf16};
 use runcore::spend::{self, Dimension, Prices};
@@ -32,7 +32,7 @@ fn query(bytes: &[u8], clock: &Clock) {
 
     let rows = |last, chunks: &mut dyn Iterator<Item = &[u8]>| {
         let mut search = history::Query { last, ..Default::default() }.search_for_rows(clock).unwrap();
-        let evidence = chunks.map(|chunk| Evidence::read(Chunk::new(chunk), Rules::General));
+        let evidence = chunks.map(|chunk| Evidence::read(Chunk::new(chunk), Policy::GENERAL));
         let _ = evidence.into_iter().try_for_each(|evidence| search.take(&evidence, Place::default()));
         Vec::from_iter(search.finish().into_rows().rows.iter().map(ToJson::to_json_bytes))
     };

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::event::{Flow, Rules};
+use runcore::event::{Flow, Policy};
 use runcore::history::{Evidence, Found, Search};
 use runcore::json::{Place, Printer, Skipped, ToJson};
 use runcore::spend::Endings;
@@ -29,7 +29,7 @@ use crate::{Context, Present};
 #[derive(Clone)]
 pub struct History {
     pub(crate) origin: Origin,
-    pub(crate) cache: Arc<Cache<Rules>>,
+    pub(crate) cache: Arc<Cache<Policy>>,
 }
 
 impl History {
@@ -88,7 +88,7 @@ impl History {
     /// Gives the evidence of a segment, and of every archive before it, to `take` until that breaks.
     pub(crate) fn read_back(
         &self,
-        rules: Rules,
+        rules: Policy,
         route: Route,
         from: Option<Segment>,
         mut take: impl FnMut(&Evidence, Place) -> Flow,
@@ -111,7 +111,7 @@ impl History {
     /// How every run with an id ended.
     pub(crate) fn endings(&self) -> Result<Endings> {
         let mut endings = Endings::default();
-        self.read_back(Rules::General, Route::BACKWARDS, self.origin.newest()?, |evidence, _| {
+        self.read_back(Policy::GENERAL, Route::BACKWARDS, self.origin.newest()?, |evidence, _| {
             endings.take(evidence);
             Flow::Continue(())
         })?;

@@ -1,6 +1,6 @@
 //! The two ways in which an event's head is stored.
 
-use super::{Rules, legacy};
+use super::{OldVocabulary, Policy, legacy};
 use crate::choice::words;
 use crate::json::{Field, Members, Object, Printer, Raw, object_argument, write_line};
 use crate::time::{self, stored_time};
@@ -34,29 +34,31 @@ pub(crate) struct Head<'f, 'a> {
 
 impl<'a> Head<'_, 'a> {
     #[inline(always)]
-    pub fn is_versioned(&self, rules: Rules) -> bool {
+    pub fn is_versioned(&self, policy: Policy) -> bool {
         // A flat event may have the type `event` too. It has a `source` where a versioned one has an `id`.
-        rules == Rules::General
+        policy.versioned_envelope
             && self.event.is_string()
             && self.kind.is("event")
             && (self.source.is_missing() || !self.id.is_missing())
     }
 
-    /// Whether the old vocabulary applies. Outside tumwater, `dry` or `landed` may be somebody's own words, so there
-    /// it applies only to what an old tumwater wrote, which has `loop` in place of `source`.
+    /// Whether the old vocabulary applies.
     #[inline(always)]
-    pub fn may_be_old(&self, rules: Rules) -> bool {
+    pub fn may_be_old(&self, policy: Policy) -> bool {
         let source_is_free = self.source.is_missing() || (self.kind.is("claim") && self.source.is("staged"));
-        rules == Rules::Tumwater || (self.old_source.is_string() && source_is_free && !self.is_versioned(rules))
+        match policy.old_vocabulary {
+            OldVocabulary::Everywhere => true,
+            OldVocabulary::WhereMarked => self.old_source.is_string() && source_is_free && !self.is_versioned(policy),
+        }
     }
 
     /// The event's type, in today's words.
     #[inline(always)]
-    pub fn kind(&self, rules: Rules) -> Field<'a> {
-        if self.is_versioned(rules) {
+    pub fn kind(&self, policy: Policy) -> Field<'a> {
+        if self.is_versioned(policy) {
             return *self.event;
         }
-        if !self.may_be_old(rules) {
+        if !self.may_be_old(policy) {
             return *self.kind;
         }
         let renamed = self.kind.string().as_deref().and_then(legacy::renamed_type);
@@ -65,11 +67,11 @@ impl<'a> Head<'_, 'a> {
 
     /// Who logged the event, in today's words.
     #[inline(always)]
-    pub fn source(&self, rules: Rules) -> Field<'a> {
-        if self.source.is_missing() && self.is_versioned(rules) {
+    pub fn source(&self, policy: Policy) -> Field<'a> {
+        if self.source.is_missing() && self.is_versioned(policy) {
             return *self.id;
         }
-        match self.may_be_old(rules).then(|| legacy::source(*self.source, *self.old_source)) {
+        match self.may_be_old(policy).then(|| legacy::source(*self.source, *self.old_source)) {
             Some((_, Some(renamed))) => Field::Text(renamed.as_bytes()),
             Some((source, None)) => source,
             None => *self.source,
@@ -90,7 +92,7 @@ impl<'a> Parts<'a> {
         let get = |key| rest.get(key).map(|raw| raw.field()).unwrap_or_default();
         let [kind, source, old_source, event, id] = &["type", "source", "loop", "event", "id"].map(get);
         let (ts, mut source_value, mut kind_value) = (rest.remove("ts"), rest.remove("source"), rest.remove("type"));
-        if (Head { kind, source, old_source, event, id }).is_versioned(Rules::General) {
+        if (Head { kind, source, old_source, event, id }).is_versioned(Policy::GENERAL) {
             rest.remove("schemaVersion");
             kind_value = rest.remove("event");
             source_value = source_value.or_else(|| rest.remove("id"));

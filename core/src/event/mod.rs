@@ -5,6 +5,7 @@
 
 mod envelope;
 pub mod legacy;
+mod policy;
 mod query;
 mod read;
 
@@ -15,6 +16,8 @@ use serde::de::DeserializeOwned;
 
 pub use envelope::Envelope;
 pub(crate) use envelope::{Head, VERSION, given_time, write_versioned};
+pub(crate) use policy::OldVocabulary;
+pub use policy::Policy;
 pub use query::{Gathering, Query};
 pub use read::{Block, Reader};
 
@@ -22,15 +25,6 @@ use crate::json::{self, Field, Printer, Raw, ToJson};
 use crate::table::{self, Colour, Paint};
 use crate::time::{self, Calendar, Zone};
 use crate::{Error, Result, Text, text};
-
-/// Which rules a log is read by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Rules {
-    /// runcore's own: both envelopes, run ids, and as much as can be saved from damage.
-    General,
-    /// tumwater's: flat events whose `ts` is taken as written, on lines that `JSON.parse` accepts.
-    Tumwater,
-}
 
 /// What a reader that goes backwards through a log wants next.
 pub type Flow = ControlFlow<()>;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Block, Event, Flow, Reader, Rules};
+use super::{Block, Event, Flow, Policy, Reader};
 use crate::json::{Chunk, Place, Skipped};
 use crate::time::{Clock, Moment, Window};
 use crate::{Result, Text};
@@ -32,7 +32,7 @@ impl Query {
     /// The two halves of a read in pieces: chunks go through the reader, and its blocks to the gathering.
     pub fn plan(&self, clock: &Clock) -> Result<(Reader, Gathering)> {
         let window = Window::new(&self.since, &self.until, clock)?;
-        let reader = Reader { window, types: self.types.clone(), ..Reader::new(Rules::General) };
+        let reader = Reader { window, types: self.types.clone(), ..Reader::new(Policy::GENERAL) };
         Ok((reader, Gathering::new(self.last.unwrap_or(usize::MAX))))
     }
 }

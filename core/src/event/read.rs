@@ -1,8 +1,8 @@
 //! From a chunk of a log to its events.
 
-use super::{Event, Head, Mark, Rules, envelope, legacy};
+use super::{Event, Head, Mark, Policy, envelope, legacy};
 use crate::json::{Chunk, Faults, Field, Framing, Place, Raw, Reason, Scanner, Skipped};
-use crate::time::{Window, stored_time};
+use crate::time::Window;
 use crate::{Text, text};
 
 /// The keys that most events are judged by. The old vocabulary looks up a few more, for a few types.
@@ -12,7 +12,7 @@ const KEYS: [&str; 11] = ["ts", "type", "source", "loop", "event", "id", "tick",
 #[derive(Clone, Debug)]
 pub struct Reader {
     /// `None` leaves every object as it is written.
-    pub(crate) rules: Option<Rules>,
+    pub(crate) policy: Option<Policy>,
     pub(crate) window: Window,
     pub(crate) types: Option<Vec<Text>>,
 }
@@ -46,49 +46,34 @@ impl Block {
     }
 }
 
-impl Rules {
-    pub(crate) fn framing(self) -> Framing {
-        match self {
-            Self::General => Framing::Salvage,
-            Self::Tumwater => Framing::Strict,
-        }
-    }
-
-    /// The time of an event, or NaN.
-    #[inline]
-    pub(crate) fn time(self, ts: Field) -> f64 {
-        if self == Self::General { stored_time(ts) } else { ts.finite() }.unwrap_or(f64::NAN)
-    }
-}
-
 impl Reader {
     /// A reader of every event.
-    pub fn new(rules: Rules) -> Self {
-        Self { rules: Some(rules), ..Self::verbatim() }
+    pub fn new(policy: Policy) -> Self {
+        Self { policy: Some(policy), ..Self::verbatim() }
     }
 
     /// A reader of every line that is a JSON object, which it leaves as it is.
     pub fn verbatim() -> Self {
-        Self { rules: None, window: Window::default(), types: None }
+        Self { policy: None, window: Window::default(), types: None }
     }
 
     /// Reads one chunk.
     pub fn read(&self, chunk: Chunk) -> Block {
         let mut block = Block::default();
-        let mut scanner = Scanner::picking(KEYS, |_| self.rules.is_some());
-        scanner.lines(chunk, self.rules.map_or(Framing::Trimmed, Rules::framing), |line| {
-            let (ts, event) = match (line.fields, self.rules) {
+        let mut scanner = Scanner::picking(KEYS, |_| self.policy.is_some());
+        scanner.lines(chunk, self.policy.map_or(Framing::Trimmed, |policy| policy.framing), |line| {
+            let (ts, event) = match (line.fields, self.policy) {
                 (Err(reason), _) => {
                     block.faults.push((line.span.start, reason));
                     (f64::NAN, None)
                 }
                 (Ok(_), None) => (f64::NAN, Some(Event::from_json(&text::mend_utf8(&chunk.bytes[line.span.clone()])))),
-                (Ok(fields @ [written, ..]), Some(rules)) => {
-                    let ts = rules.time(*written);
+                (Ok(fields @ [written, ..]), Some(policy)) => {
+                    let ts = policy.time(*written);
                     if ts.is_nan() && !written.is_nullish() {
                         block.faults.push((line.span.start, Reason::NotATime));
                     }
-                    (ts, self.event(rules, &chunk.bytes[line.span.clone()], fields, ts))
+                    (ts, self.event(policy, &chunk.bytes[line.span.clone()], fields, ts))
                 }
             };
             block.lines.push((Mark::new(&line.span, ts), event));
@@ -96,16 +81,16 @@ impl Reader {
         block
     }
 
-    fn event(&self, rules: Rules, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Event> {
+    fn event(&self, policy: Policy, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Event> {
         let [written_ts, kind, source, old_source, event, id, ..] = fields;
         let head = Head { kind, source, old_source, event, id };
         let is_of =
-            |types: &Vec<Text>| head.kind(rules).string().is_some_and(|kind| types.iter().any(|t| **t == *kind));
+            |types: &Vec<Text>| head.kind(policy).string().is_some_and(|kind| types.iter().any(|t| **t == *kind));
         if !self.window.contains(ts) || !self.types.as_ref().is_none_or(is_of) {
             return None;
         }
-        let edits = if head.may_be_old(rules) { edits_of(line, fields) } else { legacy::Edits::new() };
-        let needs_flattening = head.is_versioned(rules) || (written_ts.is_string() && !ts.is_nan());
+        let edits = if head.may_be_old(policy) { edits_of(line, fields) } else { legacy::Edits::new() };
+        let needs_flattening = head.is_versioned(policy) || (written_ts.is_string() && !ts.is_nan());
         if edits.is_empty() && !needs_flattening {
             return Some(Event::from_line(line, [*written_ts, *source, *kind]));
         }

@@ -3,7 +3,7 @@
 use super::join::{Need, is_within_reach};
 use super::runs::{Depth, Run, Start};
 use super::texts::TextRef;
-use crate::event::Rules;
+use crate::event::Policy;
 use crate::hash::{Digest, Map};
 use crate::names::{Key, Keys, Name};
 use crate::verdict::{Merges, Outcome, Pin, Stamps, Timelines, Verdict, Walks};
@@ -87,7 +87,7 @@ impl MergeLog {
 /// Which pins the runs have claimed so far.
 pub(super) struct Claims<'a> {
     log: &'a MergeLog,
-    rules: Rules,
+    rules: Policy,
     by_lane: Timelines,
     /// For each lane, how many of its pins are still free.
     free: Vec<u32>,
@@ -106,7 +106,7 @@ pub(super) struct Claims<'a> {
 pub(super) type Claim = (Option<TextRef>, Option<Name>);
 
 impl<'a> Claims<'a> {
-    pub fn new(log: &'a MergeLog, rules: Rules) -> Self {
+    pub fn new(log: &'a MergeLog, rules: Policy) -> Self {
         let (mut by_lane, mut by_run, mut has_ids) = (Timelines::default(), Timelines::default(), false);
         let pinned = |id| log.merges.pin(id).ts;
         for (id, pin) in (0..log.pins.len() as u32).zip(&log.pins).rev() {
@@ -181,9 +181,8 @@ impl<'a> Claims<'a> {
         *free = claimed as u32;
         let verdict = log.merges.verdict(pins.ids, claimed, walks, |pin, up_to| {
             let depth = log.pins[pin as usize].depth;
-            let counts = |&outcome: &u32| {
-                *rules == Rules::Tumwater || is_within_reach(log.outcomes[outcome as usize].depth, depth)
-            };
+            let counts =
+                |&outcome: &u32| !rules.run_ids || is_within_reach(log.outcomes[outcome as usize].depth, depth);
             let found = log.merges.outcome_of(pin, up_to, by_commit, stamps).filter(counts);
             if found.is_none() {
                 need.a_little_before(log.merges.pin(pin).ts.ms(), depth, *rules);

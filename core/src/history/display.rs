@@ -1,7 +1,7 @@
 //! Rows and summaries as text.
 
 use super::{Class, Group, GroupBy, Row, RunView, Summary, Tally};
-use crate::event::Rules;
+use crate::event::Policy;
 use crate::json::Field;
 use crate::table::{self, Align, Colour, DASH, Grid, Paint};
 use crate::text;
@@ -63,15 +63,15 @@ impl<'z> Presenter<'z> {
     }
 
     /// The lower-case text in which `grep` looks.
-    pub fn searchable(&mut self, run: &RunView, rules: Rules) -> Vec<u8> {
+    pub fn searchable(&mut self, run: &RunView, rules: Policy) -> Vec<u8> {
         let shown = self.show(run);
-        let mut line = if rules == Rules::Tumwater { b"run_end ".to_vec() } else { Vec::new() };
+        let mut line = if !rules.run_ids { b"run_end ".to_vec() } else { Vec::new() };
         let mut table = RowTable::bare();
         table.push(&shown);
         table.flush(&mut line);
         line.pop();
         line.extend([b" ", shown.role, b" ", shown.result].into_iter().flatten());
-        if rules == Rules::General {
+        if rules.run_ids {
             for text in [run.summary, run.error, run.commit, run.run_id].into_iter().filter_map(Field::string) {
                 line.push(b'\n');
                 line.extend_from_slice(&text);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Class;
 use super::texts::{TextRef, Texts};
 use crate::Text;
-use crate::event::{Head, Mark, Rules};
+use crate::event::{Head, Mark, Policy};
 use crate::hash::Digest;
 use crate::json::{Chunk, Faults, Field, Place, Reason, Scanner, Skipped};
 use crate::names::{Name, Names, trim};
@@ -178,15 +178,15 @@ pub struct Evidence {
 
 impl Evidence {
     /// Reads one chunk.
-    pub fn read(chunk: Chunk, rules: Rules) -> Self {
+    pub fn read(chunk: Chunk, rules: Policy) -> Self {
         let mut evidence = Self::default();
         let likely_lines = (chunk.bytes.len() / 160).min(4096);
         evidence.lines.reserve(likely_lines);
         evidence.records.reserve(likely_lines / 2);
         evidence.ends.reserve(likely_lines / 6);
         evidence.texts.reserve(likely_lines * 8);
-        let mut scanner = Scanner::picking(FIELDS, |field| rules == Rules::General || field < FIELDS.len() - 3);
-        scanner.lines(chunk, rules.framing(), |line| match line.fields {
+        let mut scanner = Scanner::picking(FIELDS, |field| rules.run_ids || field < FIELDS.len() - 3);
+        scanner.lines(chunk, rules.framing, |line| match line.fields {
             Ok(fields) => evidence.add(line.span, fields, rules),
             Err(reason) => {
                 evidence.faults.push((line.span.start, reason));
@@ -197,27 +197,27 @@ impl Evidence {
     }
 
     #[inline(always)]
-    fn add(&mut self, span: Range<usize>, fields: &Fields, rules: Rules) {
+    fn add(&mut self, span: Range<usize>, fields: &Fields, rules: Policy) {
         let [written_ts, kind, source, old_source, .., event, id, _] = fields;
         let head = Head { kind, source, old_source, event, id };
         let ts = rules.time(*written_ts);
         if let Some(kind) = EventKind::of(head.kind(rules)) {
             let [_, _, _, _, run, old_run, ..] = fields;
             let run = if run.is_missing() && head.may_be_old(rules) { old_run } else { run };
-            if rules == Rules::General {
+            if rules.run_ids {
                 self.check_types(span.start, kind, fields, ts);
             }
-            let stamp = if rules == Rules::General { ts.into() } else { self.stamps.add(*written_ts) };
+            let stamp = if rules.run_ids { ts.into() } else { self.stamps.add(*written_ts) };
             self.add_record(kind, stamp, head.source(rules), run, fields, rules);
         }
         self.push_line(Mark::new(&span, ts));
     }
 
     /// Adds an event that is in today's vocabulary and comes from no file.
-    pub(crate) fn add_parsed(&mut self, kind: EventKind, fields: &Fields) {
+    pub(crate) fn add_parsed(&mut self, kind: EventKind, fields: &Fields, rules: Policy) {
         let [ts, _, source, _, run, ..] = fields;
         let ts = self.stamps.add(*ts);
-        self.add_record(kind, ts, *source, run, fields, Rules::Tumwater);
+        self.add_record(kind, ts, *source, run, fields, rules);
         self.push_line(Mark::new(&(0..0), f64::NAN));
     }
 
@@ -235,14 +235,14 @@ impl Evidence {
     }
 
     #[inline(always)]
-    fn add_record(&mut self, kind: EventKind, ts: Stamp, source: Field, run: &Field, fields: &Fields, rules: Rules) {
+    fn add_record(&mut self, kind: EventKind, ts: Stamp, source: Field, run: &Field, fields: &Fields, rules: Policy) {
         let [_, _, _, _, _, _, model, result, _, summary, .., commit, _, _, run_id] = fields;
         let is_merge = !matches!(kind, EventKind::Start | EventKind::End);
         // In JavaScript an object equals no other, so a merge whose source is one belongs to no run.
         if (kind == EventKind::Start && !ts.ms().is_finite()) || (is_merge && matches!(source, Field::Nested(_))) {
             return;
         }
-        let shown_commit = if rules == Rules::General { commit } else { &Field::Missing };
+        let shown_commit = if rules.run_ids { commit } else { &Field::Missing };
         let detail = match kind {
             EventKind::Start => Detail::Start { model: self.names.add_field(*model) },
             EventKind::End => self.add_end(run, shown_commit, fields),

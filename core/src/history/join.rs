@@ -8,7 +8,7 @@ use super::runs::{Depth, Details, Run, Runs, Start};
 use super::starts::Starts;
 use super::texts::TextRef;
 use super::{Class, Plan};
-use crate::event::{OlderStretch, Rules};
+use crate::event::{OlderStretch, Policy};
 use crate::hash::Digest;
 use crate::names::{Key, Name};
 use crate::verdict::{Outcome, Pin};
@@ -28,11 +28,11 @@ impl Need {
 
     /// A search that may end a little before an event. tumwater measures that by time. The general rules measure it by
     /// position and never look further, so that no row depends on how much else was read.
-    pub fn a_little_before(&mut self, ts: f64, depth: Depth, rules: Rules) {
-        match rules {
-            Rules::General => self.depth = self.depth.max(depth + OlderStretch::CONVINCING_BYTES),
-            Rules::Tumwater if ts.is_nan() => *self = Self::EVERYTHING,
-            Rules::Tumwater => self.time = self.time.min(ts),
+    pub fn a_little_before(&mut self, ts: f64, depth: Depth, rules: Policy) {
+        match rules.run_ids {
+            true => self.depth = self.depth.max(depth + OlderStretch::CONVINCING_BYTES),
+            false if ts.is_nan() => *self = Self::EVERYTHING,
+            false => self.time = self.time.min(ts),
         }
     }
 }
@@ -162,7 +162,7 @@ impl Join {
         }
         // Skipped runs never log a start, so a long search for one would be in vain. Any other may have begun long
         // ago, where runs can overlap.
-        let may_be_absent = plan.rules == Rules::Tumwater || (id.is_none() && end.was_skipped);
+        let may_be_absent = !plan.rules.run_ids || (id.is_none() && end.was_skipped);
         let (ts, start) =
             (runs.stamps.adopt(&evidence.stamps, record.ts), Start::Sought { previous: None, may_be_absent });
         runs.all.push(Run { ts, tokens: end.tokens, cost_usd: end.cost_usd, source, result, start });

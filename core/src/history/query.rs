@@ -2,7 +2,7 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 
 use super::{Class, Evidence, Found, GroupBy, Plan, Presenter, Rows, RunView, Search, Summary};
-use crate::event::Rules;
+use crate::event::Policy;
 use crate::json::{self, Chunk, Place, Raw, ToJson};
 use crate::time::{Clock, Moment, Window};
 use crate::{Error, Result, Text, text};
@@ -72,7 +72,7 @@ impl Query {
     fn search(&self, texts: bool, clock: &Clock) -> Result<Search> {
         let grep = self.grep.as_deref().map(Filter::pattern);
         Ok(Search::new(Plan {
-            rules: Rules::General,
+            rules: Policy::GENERAL,
             roles: self.roles.clone(),
             window: Window::new(&self.since, &self.until, clock)?,
             filter: Filter { grep, classes: self.classes.clone(), models: self.models.clone() },
@@ -84,7 +84,7 @@ impl Query {
 }
 
 fn search_all(mut search: Search, log: &[u8]) -> Result<Found> {
-    let _ = search.take(&Evidence::read(Chunk::whole(log)?, Rules::General), Place::default());
+    let _ = search.take(&Evidence::read(Chunk::whole(log)?, Policy::GENERAL), Place::default());
     Ok(search.finish())
 }
 
@@ -126,7 +126,7 @@ impl Filter {
         self.grep.is_none() && self.classes.is_none() && self.models.is_none()
     }
 
-    pub fn accepts(&self, run: &RunView, rules: Rules, presenter: &mut Presenter) -> bool {
+    pub fn accepts(&self, run: &RunView, rules: Policy, presenter: &mut Presenter) -> bool {
         self.classes.as_ref().is_none_or(|classes| classes.contains(&run.class))
             && self.models.as_ref().is_none_or(|models| run.model.is_some_and(|model| models.contains(model)))
             && self.grep.as_ref().is_none_or(|grep| grep.find(&presenter.searchable(run, rules)).is_some())

@@ -7,14 +7,14 @@ use super::join::{Join, Need};
 use super::runs::Runs;
 use super::{Evidence, Filter, Group, GroupBy, Presenter, Rows, RunView, Summary, Tallies, Tally};
 use crate::Text;
-use crate::event::{Flow, Mark, OlderStretch, Rules};
+use crate::event::{Flow, Mark, OlderStretch, Policy};
 use crate::json::{Place, Skipped};
 use crate::time::{Window, Zone};
 
 /// What a [`Search`] looks for.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    pub rules: Rules,
+    pub rules: Policy,
     pub roles: Option<Vec<Text>>,
     pub window: Window,
     pub filter: Filter,
@@ -27,7 +27,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// Whether a queued run that is not listed still takes its pin. tumwater forgets those before its window.
     pub(super) fn claims_outside_window(&self, ended: f64) -> bool {
-        self.rules == Rules::General || self.window.since.is_none_or(|since| ended >= since)
+        self.rules.run_ids || self.window.since.is_none_or(|since| ended >= since)
     }
 
     /// tumwater shows no duration for a run that began before its window.
@@ -72,7 +72,7 @@ impl Search {
     }
 
     /// The rules that its [`Evidence`] must be read by.
-    pub fn rules(&self) -> Rules {
+    pub fn rules(&self) -> Policy {
         self.plan.rules
     }
 

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use super::join::is_within_reach;
 use super::runs::{Depth, Run, Start};
-use crate::event::Rules;
+use crate::event::Policy;
 use crate::hash::{Digest, DigestMap, Map};
 use crate::names::Name;
 
@@ -70,13 +70,13 @@ impl Starts {
         id: Option<Digest>,
         (ts, depth, model): (f64, Depth, Name),
         runs: &mut [Run],
-        rules: Rules,
+        rules: Policy,
     ) {
         let mut give = |run: u32| match &mut runs[run as usize].start {
             Start::Found { .. } => {}
             // Whether a search had ended by here depends on the query, and a row must not.
             Start::Sought { previous: Some((_, previous)), may_be_absent: true }
-                if rules == Rules::General && !is_within_reach(depth, previous.get()) => {}
+                if rules.run_ids && !is_within_reach(depth, previous.get()) => {}
             sought => *sought = Start::Found { ts, depth, model },
         };
         self.anonymous.take(key, &mut give);

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::{Merge, Places};
-use crate::event::{Block, Event, Reader, Rules};
+use crate::event::{Block, Event, Policy, Reader};
 use crate::json::{MAX_LINE_BYTES, Members, ToJson, Value, write_line};
 use crate::registry::{Outcome, Row, State};
 use crate::spend::{self, Dimension, Entry, Prices, Summing, Where};
@@ -111,7 +111,7 @@ impl Trail {
 
     /// The reader whose blocks [`Trail::take`] wants.
     pub fn reader() -> Reader {
-        Reader { types: Some(vec!["run_start".into(), "run_end".into()]), ..Reader::new(Rules::General) }
+        Reader { types: Some(vec!["run_start".into(), "run_end".into()]), ..Reader::new(Policy::GENERAL) }
     }
 
     /// Takes a block of the log from the run's place on.

@@ -2,7 +2,7 @@ use serde::Deserialize;
 
 use super::{Endings, Pass, Plan, Prices, Rollup, Summing, Times};
 use crate::choice::words;
-use crate::event::Rules;
+use crate::event::Policy;
 use crate::history::Evidence;
 use crate::json::{Chunk, Place};
 use crate::time::{Clock, Moment, Window};
@@ -95,7 +95,7 @@ impl Query {
         let (log, calls) = (Chunk::whole(log)?, summing.reader().read(Chunk::whole(ledger)?));
         if summing.needs_endings(&calls) {
             let mut endings = Endings::default();
-            endings.take(&Evidence::read(log, Rules::General));
+            endings.take(&Evidence::read(log, Policy::GENERAL));
             summing.set_endings(endings);
         }
         loop {

@@ -7,7 +7,7 @@ use runcore::dialect::tumwater::{
     self as rules, Command, DayWindow, LiveTable, Output, RowSearch, TablePart, WindowEvents,
 };
 use runcore::event::legacy::Edits;
-use runcore::event::{Event, Flow, Gathering, Reader, Rules};
+use runcore::event::{Event, Flow, Gathering, Policy, Reader};
 use runcore::history::{Found, Search};
 use runcore::json::Place;
 use runcore::time::Clock;
@@ -29,7 +29,7 @@ pub type Printed = Box<dyn Iterator<Item = Vec<u8>>>;
 #[derive(Default)]
 pub struct Logs {
     context: Context,
-    cache: Arc<Cache<Rules>>,
+    cache: Arc<Cache<Policy>>,
 }
 
 /// The live file, if it is there, and the archives before it.
@@ -57,7 +57,7 @@ impl Logs {
 
     /// The last events of the live file's whole lines, and the offset at which those end.
     pub fn tail(&self, root: &Path, limit: f64) -> (Vec<Event>, u64) {
-        let (limit, reader) = (rules::count(limit), Reader::new(Rules::Tumwater));
+        let (limit, reader) = (rules::count(limit), Reader::new(rules::POLICY));
         let mut gathering = Gathering::new(limit);
         let mut read = || {
             let live = self.file(root).open_live().ok()?.filter(|_| limit > 0)?;
@@ -73,7 +73,7 @@ impl Logs {
 
     /// The events of a window, and the offset at which those of the live file end.
     pub fn window(&self, root: &Path, window: DayWindow) -> (WindowEvents, u64) {
-        let (file, reader) = (self.file(root), Reader::new(Rules::Tumwater));
+        let (file, reader) = (self.file(root), Reader::new(rules::POLICY));
         let (mut events, mut live_end) = (WindowEvents::new(window), 0);
         let (live, archives) = generations(&file);
         for (segment, is_live) in
@@ -111,7 +111,7 @@ impl Logs {
     }
 
     fn rows_in(&self, segments: impl Iterator<Item = Result<Segment>>, mut search: RowSearch) -> (Found, bool) {
-        let (visit, route) = (self.cache.visit(&self.context, Rules::Tumwater), route_for(&search.search));
+        let (visit, route) = (self.cache.visit(&self.context, rules::POLICY), route_for(&search.search));
         for segment in segments.flatten() {
             search.search.expect(segment.end);
             let flow = visit.scan(&segment, route, |evidence, _| search.take(evidence));

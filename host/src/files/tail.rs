@@ -1,7 +1,7 @@
 //! Following a file through appends, rotations and truncations. No file stays open between two looks.
 
 use runcore::Result;
-use runcore::event::{Reader, Rules};
+use runcore::event::{Policy, Reader};
 
 use super::generations::Generation;
 use super::{Archives, Cursor, LineFile, TRIES};
@@ -66,7 +66,7 @@ impl LineFile {
 
     /// The live file up to the end of its last record, which may lack a line feed. A torn one may yet be completed.
     pub fn whole_records(&self, live: &Segment) -> Result<Segment> {
-        let (reader, mut end) = (Reader::new(Rules::General), live.end);
+        let (reader, mut end) = (Reader::new(Policy::GENERAL), live.end);
         let unterminated = live.part(live.whole_lines()?.end..live.end);
         scan_all(
             &self.context,

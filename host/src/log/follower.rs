@@ -1,7 +1,7 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use runcore::event::{Event, Reader, Rules};
+use runcore::event::{Event, Policy, Reader};
 use runcore::json::{Chunk, Printer, Skipped, ToJson};
 use runcore::{Error, Result};
 
@@ -144,7 +144,7 @@ impl Follower {
     }
 
     fn read(&self, tail: &mut Tail, mut max_bytes: u64, mut cursors: Option<&mut Vec<Cursor>>) -> Result<Batch> {
-        let (reader, wants_cursors, mut batch) = (Reader::new(Rules::General), cursors.is_some(), Batch::default());
+        let (reader, wants_cursors, mut batch) = (Reader::new(Policy::GENERAL), cursors.is_some(), Batch::default());
         let mut is_first = true;
         loop {
             let before = *tail;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::event::Rules;
+use runcore::event::Policy;
 use runcore::recorder::{Closing, Counters, Ending, MergeSearch, Places, Record, Trail};
 use runcore::spend::Endings;
 use runcore::{Result, Text};
@@ -83,7 +83,7 @@ impl Books {
 
     pub fn find_merges(&self, mut search: MergeSearch) -> Result<MergeSearch> {
         let newest = self.history.origin.newest()?;
-        self.history.read_back(Rules::General, Route::RECENT, newest, |evidence, _| search.take(evidence))?;
+        self.history.read_back(Policy::GENERAL, Route::RECENT, newest, |evidence, _| search.take(evidence))?;
         Ok(search)
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use runcore::Result;
-use runcore::event::{Flow, Rules};
+use runcore::event::{Flow, Policy};
 use runcore::hash::{Digest, Map};
 use runcore::history::Evidence;
 use runcore::json::{Chunk, Place};
@@ -29,11 +29,11 @@ pub(crate) trait Cacheable: Sync {
     fn weight(block: &Self::Block) -> usize;
 }
 
-impl Cacheable for Rules {
+impl Cacheable for Policy {
     type Block = Evidence;
 
     fn kind(&self) -> Digest {
-        Digest::of(&[*self as u8])
+        self.digest()
     }
 
     fn read(&self, chunk: Chunk) -> Evidence {

@@ -19,7 +19,17 @@ pub use window::{DayWindow, LogState, WindowEvents};
 
 use crate::Result;
 use crate::event::legacy::{self, Edits};
-use crate::json::Raw;
+use crate::event::{OldVocabulary, Policy};
+use crate::json::{Framing, Raw};
+
+/// How tumwater reads its log: flat events dated in milliseconds, on lines that `JSON.parse` accepts.
+pub const POLICY: Policy = Policy {
+    framing: Framing::Strict,
+    old_vocabulary: OldVocabulary::Everywhere,
+    versioned_envelope: false,
+    iso_times: false,
+    run_ids: false,
+};
 
 /// The live log is rotated once it is larger than this.
 pub const ROTATE_BYTES: u64 = 16 << 20;

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::DayWindow;
-use crate::event::{Flow, Rules};
+use crate::event::Flow;
 use crate::history::{
     Class, Counted, EventKind, Evidence, FIELDS, Filter, Found, Group, GroupBy, Plan, Presenter, RowTable, RunView,
     Search, Shown, Tallies, Tally, summary_table,
@@ -37,7 +37,7 @@ pub struct RowSearch {
 impl RowSearch {
     fn plan(roles: Option<Vec<Text>>, zone: &Zone) -> Plan {
         let (window, filter) = (Window::default(), Filter::default());
-        Plan { rules: Rules::Tumwater, roles, window, filter, last: None, texts: true, zone: zone.clone() }
+        Plan { rules: super::POLICY, roles, window, filter, last: None, texts: true, zone: zone.clone() }
     }
 
     /// For the newest rows.
@@ -99,7 +99,7 @@ impl GivenEvents {
             for (&slot, &value) in slots.iter().zip(values.split_off(..slots.len()).unwrap_or_default()) {
                 fields[slot] = value;
             }
-            evidence.add_parsed(EventKind::NAMES[code].1, &fields);
+            evidence.add_parsed(EventKind::NAMES[code].1, &fields, super::POLICY);
         }
         self.0.push(evidence);
     }
