@@ -18,6 +18,8 @@ pub trait Disk: Send + Sync {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>>;
     /// Looks at what a path leads to.
     fn stat(&self, path: &Path) -> io::Result<Stat>;
+    /// What a symbolic link says, or `None` if the path is not one.
+    fn read_link(&self, path: &Path) -> io::Result<Option<PathBuf>>;
     /// Moves a file, replacing any that is there.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Gives a file a second name, which must be free.
@@ -40,6 +42,8 @@ pub trait File: Send + Sync {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
     /// Writes at the end. It may take fewer bytes than it is given.
     fn write(&self, bytes: &[u8]) -> io::Result<usize>;
+    /// Writes at an offset, in a file opened for [`Access::Update`]. It may take fewer bytes than it is given.
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
     /// Makes the contents survive a power loss.
     fn sync(&self) -> io::Result<()>;
     /// Takes the operating system's lock, if that is possible at once. Readers are not shut out by it.
@@ -48,6 +52,10 @@ pub trait File: Send + Sync {
     fn unlock(&self) -> io::Result<()>;
     /// Sets the permission bits.
     fn set_mode(&self, mode: u32) -> io::Result<()>;
+    /// Gives the file to a user and a group.
+    fn set_owner(&self, owner: Owner) -> io::Result<()>;
+    /// Sets when the file was last written, in epoch nanoseconds. The file system may round it.
+    fn set_modified(&self, epoch_ns: u64) -> io::Result<()>;
 }
 
 /// What a file is opened for.
@@ -57,6 +65,8 @@ pub enum Access {
     Read,
     /// Reading and appending. A missing file is made.
     Append,
+    /// Reading a file that exists, and writing it in place.
+    Update,
     /// Reading and writing a file that must not exist yet.
     CreateNew {
         /// Its permission bits, before the umask.
@@ -95,8 +105,23 @@ pub struct Stat {
     pub size: u64,
     /// When it was last written, in epoch milliseconds.
     pub modified: f64,
+    /// The same time exactly, in epoch nanoseconds.
+    pub modified_ns: u64,
+    /// When its contents, name or attributes last changed, in epoch nanoseconds. No program can set this time.
+    pub changed_ns: u64,
     /// Its permission bits.
     pub mode: u32,
+    /// Whose it is.
+    pub owner: Owner,
+}
+
+/// The user and group that a file belongs to. On Windows, where files inherit their folder's rights, both are 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Owner {
+    /// The user's id.
+    pub user: u32,
+    /// The group's id.
+    pub group: u32,
 }
 
 /// Tells one file from another, through renames.
@@ -167,6 +192,63 @@ impl dyn File + '_ {
         }
         Ok(())
     }
+
+    /// Writes all of the bytes at an offset.
+    pub fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let mut written = 0;
+        while written < bytes.len() {
+            match uninterrupted(|| self.write_at(&bytes[written..], offset + written as u64))? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                count => written += count,
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a new file the owner and the mode of the one that it replaces.
+    pub fn inherit(&self, old: &Stat) -> io::Result<()> {
+        self.give_to(old.owner)?;
+        unless_refused(uninterrupted(|| self.set_mode(old.mode)))
+    }
+
+    /// Sets the owner as far as this process may: only root can give a file away, but a member can keep its group.
+    pub fn give_to(&self, owner: Owner) -> io::Result<()> {
+        let present = uninterrupted(|| self.stat())?.owner;
+        if present == owner {
+            return Ok(());
+        }
+        match uninterrupted(|| self.set_owner(owner)) {
+            Err(error) if is_refusal(&error) => {
+                unless_refused(uninterrupted(|| self.set_owner(Owner { user: present.user, group: owner.group })))
+            }
+            given => given,
+        }
+    }
+}
+
+/// Whether an attribute is not ours to set, or does not exist here. An id outside a user namespace is invalid input.
+fn is_refusal(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported | ErrorKind::InvalidInput)
+}
+
+fn unless_refused(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if is_refusal(&error) => Ok(()),
+        result => result,
+    }
+}
+
+/// Follows symbolic links in the path's last name, to the file that is to be replaced. That file need not exist.
+pub fn follow_links(disk: &dyn Disk, path: &Path) -> io::Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        match if_present(uninterrupted(|| disk.read_link(&path)))?.flatten() {
+            Some(target) => path = folder_of(&path).join(target),
+            None => return Ok(path),
+        }
+    }
+    Err(io::Error::other("it is a loop of symbolic links"))
 }
 
 /// Repeats a call that a signal interrupted.

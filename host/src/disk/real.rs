@@ -1,9 +1,10 @@
 use std::ffi::OsString;
 use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Access, Disk, File, FileId, Kind, Lock, Stat, system};
+use super::{Access, Disk, File, FileId, Kind, Lock, Owner, Stat, system};
 use crate::clock::epoch_ms;
 
 /// The operating system's file system.
@@ -16,6 +17,7 @@ impl Disk for RealDisk {
         match access {
             Access::Read => options.read(true),
             Access::Append => options.read(true).append(true).create(true),
+            Access::Update => options.read(true).write(true),
             Access::CreateNew { .. } => options.read(true).write(true).create_new(true),
         };
         system::adjust(&mut options, access);
@@ -26,8 +28,12 @@ impl Disk for RealDisk {
         system::stat_path(path)
     }
 
+    fn read_link(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        if fs::symlink_metadata(path)?.is_symlink() { fs::read_link(path).map(Some) } else { Ok(None) }
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        system::rename(from, to)
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -64,6 +70,10 @@ impl File for fs::File {
         Write::write(&mut &*self, bytes)
     }
 
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        system::write_at(self, bytes, offset)
+    }
+
     fn sync(&self) -> io::Result<()> {
         system::sync(self)
     }
@@ -79,21 +89,37 @@ impl File for fs::File {
     fn set_mode(&self, mode: u32) -> io::Result<()> {
         system::set_mode(self, mode)
     }
+
+    fn set_owner(&self, owner: Owner) -> io::Result<()> {
+        system::set_owner(self, owner)
+    }
+
+    fn set_modified(&self, epoch_ns: u64) -> io::Result<()> {
+        fs::File::set_modified(self, UNIX_EPOCH + Duration::from_nanos(epoch_ns))
+    }
 }
 
-/// The parts of a [`Stat`] that every system gives alike, joined with those that it does not.
-pub(super) fn stat_from(metadata: &Metadata, device: u64, number: u64, mode: u32) -> Stat {
-    let born = metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+/// A time in epoch nanoseconds, or 0 if it is unknown or earlier.
+pub(super) fn epoch_ns(time: io::Result<SystemTime>) -> u64 {
+    let since_epoch = time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    since_epoch.map_or(0, |since| since.as_nanos() as u64)
+}
+
+/// The parts of a [`Stat`] that every system gives alike. The caller fills in the rest.
+pub(super) fn portable_stat(metadata: &Metadata) -> Stat {
     let kind = match metadata.file_type() {
         kind if kind.is_file() => Kind::File,
         kind if kind.is_dir() => Kind::Folder,
         _ => Kind::Other,
     };
     Stat {
-        id: FileId { device, number, born: born.map_or(0, |since| since.as_nanos() as u64) },
+        id: FileId::default(),
         kind,
         size: metadata.len(),
         modified: metadata.modified().map_or(0.0, epoch_ms),
-        mode,
+        modified_ns: epoch_ns(metadata.modified()),
+        changed_ns: 0,
+        mode: 0o666,
+        owner: Owner::default(),
     }
 }

@@ -1,13 +1,13 @@
 use std::fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
-use super::real::stat_from;
-use super::{Access, Lock, Stat};
+use super::real::{epoch_ns, portable_stat};
+use super::{Access, FileId, Lock, Owner, Stat};
 
 pub(super) fn adjust(options: &mut OpenOptions, access: Access) {
     // Without this, opening a named pipe waits for its other end.
@@ -18,7 +18,14 @@ pub(super) fn adjust(options: &mut OpenOptions, access: Access) {
 }
 
 fn stat(metadata: Metadata) -> Stat {
-    stat_from(&metadata, metadata.dev(), metadata.ino(), metadata.mode() & 0o777)
+    let changed_ns = i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
+    Stat {
+        id: FileId { device: metadata.dev(), number: metadata.ino(), born: epoch_ns(metadata.created()) },
+        changed_ns: changed_ns.try_into().unwrap_or(0),
+        mode: metadata.mode() & 0o777,
+        owner: Owner { user: metadata.uid(), group: metadata.gid() },
+        ..portable_stat(&metadata)
+    }
 }
 
 pub(super) fn stat_path(path: &Path) -> io::Result<Stat> {
@@ -31,6 +38,14 @@ pub(super) fn stat_file(file: &File) -> io::Result<Stat> {
 
 pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     file.read_at(buffer, offset)
+}
+
+pub(super) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+    file.write_at(bytes, offset)
+}
+
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    fs::rename(from, to)
 }
 
 pub(super) fn sync(file: &File) -> io::Result<()> {
@@ -65,4 +80,8 @@ pub(super) fn unlock(file: &File) -> io::Result<()> {
 
 pub(super) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode))
+}
+
+pub(super) fn set_owner(file: &File, owner: Owner) -> io::Result<()> {
+    fchown(file, Some(owner.user), Some(owner.group))
 }

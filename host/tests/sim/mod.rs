@@ -6,9 +6,10 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use runcore_host::disk::{Access, Disk, File, FileId, Kind, Lock, Stat};
-use runcore_host::{Context, now};
+use runcore_host::Context;
+use runcore_host::disk::{Access, Disk, File, FileId, Kind, Lock, Owner, Stat};
 
 /// What can happen to an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +61,7 @@ pub struct Machine(Arc<Mutex<World>>);
 impl Default for Machine {
     /// A disk with only `/` on it.
     fn default() -> Self {
-        let root = Node { kind: Kind::Folder, data: Vec::new(), synced: Vec::new(), modified: now(), mode: 0o755 };
+        let root = Node::new(Kind::Folder, 0o755, Owner::default(), system_ns());
         let names = BTreeMap::from([("/".into(), 0)]);
         Self(Arc::new(Mutex::new(World { nodes: vec![root], synced_names: names.clone(), names, ..World::default() })))
     }
@@ -82,14 +83,41 @@ struct World {
     locks: BTreeMap<usize, Held>,
     opened: usize,
     processes: Vec<Script>,
+    /// The last time that was given to a file.
+    last_tick_ns: u64,
+    /// Whose operation is under way.
+    acting_as: Owner,
 }
 
 struct Node {
     kind: Kind,
     data: Vec<u8>,
     synced: Vec<u8>,
-    modified: f64,
+    modified_ns: u64,
+    changed_ns: u64,
     mode: u32,
+    owner: Owner,
+    /// Where it leads, if it is a symbolic link.
+    target: Option<PathBuf>,
+}
+
+impl Node {
+    fn new(kind: Kind, mode: u32, owner: Owner, now_ns: u64) -> Self {
+        Self {
+            kind,
+            data: Vec::new(),
+            synced: Vec::new(),
+            modified_ns: now_ns,
+            changed_ns: now_ns,
+            mode,
+            owner,
+            target: None,
+        }
+    }
+}
+
+fn system_ns() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() as u64
 }
 
 struct Held {
@@ -101,6 +129,8 @@ struct Held {
 #[derive(Default)]
 struct Script {
     dead: bool,
+    /// Who it runs as. Only root, the default, may give a file away.
+    owner: Owner,
     /// The name of each operation so far.
     log: Vec<&'static str>,
     faults: BTreeMap<usize, Fault>,
@@ -116,8 +146,13 @@ impl Machine {
 
     /// Starts a process.
     pub fn spawn(&self) -> Process {
+        self.spawn_as(Owner::default())
+    }
+
+    /// Starts a process of some user, to whom the files that it makes belong.
+    pub fn spawn_as(&self, owner: Owner) -> Process {
         let mut world = self.world();
-        world.processes.push(Script::default());
+        world.processes.push(Script { owner, ..Script::default() });
         Process { machine: self.clone(), number: world.processes.len() - 1 }
     }
 
@@ -128,15 +163,22 @@ impl Machine {
 
     /// Makes every file older.
     pub fn pass_time(&self, ms: f64) {
-        self.world().nodes.iter_mut().for_each(|node| node.modified -= ms);
+        let ns = (ms * 1e6) as i64;
+        for node in &mut self.world().nodes {
+            node.modified_ns = node.modified_ns.saturating_add_signed(-ns);
+            node.changed_ns = node.changed_ns.saturating_add_signed(-ns);
+        }
     }
 
     /// Puts a file there, with its folders, all synced.
     pub fn put(&self, path: impl AsRef<Path>, bytes: &[u8]) {
-        let (mut world, path) = (self.world(), path.as_ref());
+        let path = path.as_ref();
+        let mut world = self.world();
+        world.acting_as = Owner::default();
         world.create_dirs(path.parent().unwrap()).unwrap();
         let node = world.create(path, Kind::File, 0o644).unwrap();
-        (world.nodes[node].data, world.nodes[node].synced) = (bytes.to_vec(), bytes.to_vec());
+        world.nodes[node].data = bytes.to_vec();
+        world.nodes[node].synced = bytes.to_vec();
         for name in path.ancestors() {
             if let Some(&node) = world.names.get(name) {
                 world.synced_names.insert(name.to_owned(), node);
@@ -144,17 +186,25 @@ impl Machine {
         }
     }
 
+    /// Puts a symbolic link there, with its folders, all synced.
+    pub fn put_link(&self, path: impl AsRef<Path>, target: impl AsRef<Path>) {
+        self.put(&path, b"");
+        let mut world = self.world();
+        let node = world.names[path.as_ref()];
+        world.nodes[node].target = Some(target.as_ref().to_owned());
+    }
+
     /// Cuts a file short.
     pub fn cut(&self, path: impl AsRef<Path>, length: usize) {
         let mut world = self.world();
         let node = world.find(path.as_ref()).unwrap();
-        world.nodes[node].data.truncate(length);
+        world.rewrite(node).truncate(length);
     }
 
     /// A file's bytes, if it is there.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Vec<u8>> {
         let world = self.world();
-        world.names.get(path.as_ref()).map(|&node| world.nodes[node].data.clone())
+        world.find(path.as_ref()).ok().map(|node| world.nodes[node].data.clone())
     }
 
     /// The names in a folder, in order.
@@ -169,8 +219,40 @@ impl Machine {
 }
 
 impl World {
-    fn find(&self, path: &Path) -> io::Result<usize> {
+    /// The node that has a name, be it a link.
+    fn named(&self, path: &Path) -> io::Result<usize> {
         self.names.get(path).copied().ok_or(ErrorKind::NotFound.into())
+    }
+
+    /// Where links lead from a name. Only a path's last name can be a link here.
+    fn followed(&self, path: &Path) -> PathBuf {
+        match self.named(path).ok().and_then(|node| self.nodes[node].target.as_ref()) {
+            Some(target) => self.followed(&path.with_file_name(target)),
+            None => path.to_owned(),
+        }
+    }
+
+    fn find(&self, path: &Path) -> io::Result<usize> {
+        self.named(&self.followed(path))
+    }
+
+    /// The present time. No two changes get the same one.
+    fn tick(&mut self) -> u64 {
+        self.last_tick_ns = system_ns().max(self.last_tick_ns + 1);
+        self.last_tick_ns
+    }
+
+    /// A node whose name or attributes are about to change.
+    fn change(&mut self, node: usize) -> &mut Node {
+        self.nodes[node].changed_ns = self.tick();
+        &mut self.nodes[node]
+    }
+
+    /// A node's bytes, which are about to change.
+    fn rewrite(&mut self, node: usize) -> &mut Vec<u8> {
+        let node = self.change(node);
+        node.modified_ns = node.changed_ns;
+        &mut node.data
     }
 
     fn check_folder(&self, dir: &Path) -> io::Result<()> {
@@ -181,11 +263,13 @@ impl World {
     fn name(&mut self, path: &Path, node: usize) -> io::Result<usize> {
         self.check_folder(path.parent().ok_or(ErrorKind::IsADirectory)?)?;
         self.names.insert(path.to_owned(), node);
+        self.change(node);
         Ok(node)
     }
 
     fn create(&mut self, path: &Path, kind: Kind, mode: u32) -> io::Result<usize> {
-        self.nodes.push(Node { kind, data: Vec::new(), synced: Vec::new(), modified: now(), mode });
+        let now_ns = self.tick();
+        self.nodes.push(Node::new(kind, mode, self.acting_as, now_ns));
         self.name(path, self.nodes.len() - 1)
     }
 
@@ -205,9 +289,10 @@ impl World {
     }
 
     fn stat(&self, number: usize) -> Stat {
-        let Node { kind, ref data, modified, mode, .. } = self.nodes[number];
+        let Node { kind, ref data, modified_ns, changed_ns, mode, owner, .. } = self.nodes[number];
         let id = FileId { device: 1, number: number as u64, born: 0 };
-        Stat { id, kind, size: data.len() as u64, modified, mode }
+        let modified = modified_ns as f64 / 1e6;
+        Stat { id, kind, size: data.len() as u64, modified, modified_ns, changed_ns, mode, owner }
     }
 
     fn kill(&mut self, process: usize) {
@@ -289,6 +374,7 @@ impl Process {
         let refusal = script.refusals.iter().position(|&(refused, _)| refused == name);
         let fault = refusal.map(|at| script.refusals.remove(at).1).or_else(|| script.faults.remove(&script.log.len()));
         script.log.push(name);
+        world.acting_as = script.owner;
         let error = match fault {
             None | Some(Fault::Short) => return act(&mut world, fault.is_some()),
             Some(Fault::Full) => ErrorKind::StorageFull,
@@ -298,7 +384,7 @@ impl Process {
             Some(Fault::Unsupported) => ErrorKind::Unsupported,
             Some(Fault::Io | Fault::Kill | Fault::PowerLoss(_)) => ErrorKind::Other,
         };
-        if name == "write" && matches!(fault, Some(Fault::Full | Fault::Kill)) {
+        if matches!(name, "write" | "write_at") && matches!(fault, Some(Fault::Full | Fault::Kill)) {
             act(&mut world, true)?;
         }
         match fault {
@@ -315,10 +401,10 @@ impl Disk for Process {
         let (node, number) = self.perform("open", |world, _| {
             let node = match (world.find(path), access) {
                 (Ok(_), Access::CreateNew { .. }) => Err(ErrorKind::AlreadyExists.into()),
-                (Ok(node), Access::Append) => world.stat(node).regular().map(|_| node),
+                (Ok(node), Access::Append | Access::Update) => world.stat(node).regular().map(|_| node),
                 (Err(_), Access::CreateNew { mode }) => world.create(path, Kind::File, mode & !0o022),
-                (Err(_), Access::Append) => world.create(path, Kind::File, 0o644),
-                (found, Access::Read) => found,
+                (Err(_), Access::Append) => world.create(&world.followed(path), Kind::File, 0o644),
+                (found, Access::Read | Access::Update) => found,
             }?;
             world.opened += 1;
             Ok((node, world.opened))
@@ -330,17 +416,21 @@ impl Disk for Process {
         self.perform("stat", |world, _| Ok(world.stat(world.find(path)?)))
     }
 
+    fn read_link(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        self.perform("read_link", |world, _| Ok(world.nodes[world.named(path)?].target.clone()))
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.perform("rename", |world, _| {
-            world.find(to).map_or(Ok(()), |old| world.stat(old).regular().map(drop))?;
-            world.name(to, world.find(from)?)?;
+            world.named(to).map_or(Ok(()), |old| world.stat(old).regular().map(drop))?;
+            world.name(to, world.named(from)?)?;
             world.names.retain(|name, _| name != from || from == to);
             Ok(())
         })
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.perform("link", |world, _| match world.find(to) {
+        self.perform("link", |world, _| match world.named(to) {
             Ok(_) => Err(ErrorKind::AlreadyExists.into()),
             Err(_) => world.name(to, world.find(from)?).map(drop),
         })
@@ -348,7 +438,7 @@ impl Disk for Process {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.perform("remove", |world, _| {
-            world.stat(world.find(path)?).regular()?;
+            world.stat(world.named(path)?).regular()?;
             world.names.remove(path);
             Ok(())
         })
@@ -399,8 +489,19 @@ impl File for Open {
         assert_ne!(self.access, Access::Read, "a write to a file that was opened for reading");
         self.process.perform("write", |world, halved| {
             let count = bytes.len().div_ceil(1 + usize::from(halved));
-            world.nodes[self.node].data.extend_from_slice(&bytes[..count]);
-            world.nodes[self.node].modified = now();
+            world.rewrite(self.node).extend_from_slice(&bytes[..count]);
+            Ok(count)
+        })
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        assert!(!matches!(self.access, Access::Read | Access::Append), "the file was not opened for writing in place");
+        self.process.perform("write_at", |world, halved| {
+            let count = bytes.len().div_ceil(1 + usize::from(halved));
+            let end = offset as usize + count;
+            let data = world.rewrite(self.node);
+            data.resize(data.len().max(end), 0);
+            data[offset as usize..end].copy_from_slice(&bytes[..count]);
             Ok(count)
         })
     }
@@ -432,7 +533,25 @@ impl File for Open {
 
     fn set_mode(&self, mode: u32) -> io::Result<()> {
         self.process.perform("set_mode", |world, _| {
-            world.nodes[self.node].mode = mode;
+            world.change(self.node).mode = mode;
+            Ok(())
+        })
+    }
+
+    fn set_owner(&self, owner: Owner) -> io::Result<()> {
+        self.process.perform("set_owner", |world, _| {
+            let is_root = world.acting_as.user == 0;
+            if !is_root && owner.user != world.acting_as.user {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
+            world.change(self.node).owner = owner;
+            Ok(())
+        })
+    }
+
+    fn set_modified(&self, epoch_ns: u64) -> io::Result<()> {
+        self.process.perform("set_modified", |world, _| {
+            world.change(self.node).modified_ns = epoch_ns;
             Ok(())
         })
     }
