@@ -1,6 +1,6 @@
 use std::any::Any;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use crate::json::{Printer, ToJson};
 use crate::text;
@@ -32,6 +32,10 @@ pub enum ErrorCode {
     Interrupted,
     /// A bug in runcore.
     Internal,
+    /// As many runs of the kind are alive as the caller allows.
+    Busy,
+    /// A budget that covers the run is spent.
+    OverBudget,
 }
 
 impl ErrorCode {
@@ -48,18 +52,28 @@ impl ErrorCode {
             Self::Closed => "closed",
             Self::Interrupted => "interrupted",
             Self::Internal => "internal",
+            Self::Busy => "busy",
+            Self::OverBudget => "over-budget",
         }
     }
 }
 
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.as_str())
+    }
+}
+
 /// A failure, with its code and, where there are any, the file and the system's own error.
+///
+/// The message is complete by itself and includes the system's words. So the system's error is not also a `source`,
+/// which reporters would print a second time; [`Error::cause`] gives it.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     code: ErrorCode,
     message: String,
     path: Option<PathBuf>,
-    #[source]
     cause: Option<io::Error>,
 }
 

@@ -1,6 +1,7 @@
 //! What a caller passes. Each check names the argument at fault.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
 
 use runcore::{Error, Result, Text, json};
 use serde::de::DeserializeOwned;
@@ -10,10 +11,10 @@ pub fn given<T>(name: &str, pointer: Option<T>) -> Result<T> {
     pointer.ok_or_else(|| Error::invalid(format!("{name}: must not be NULL")))
 }
 
-/// Fills an output. It is checked first, so that nothing is done for a call that cannot be answered.
-pub fn fill<T>(out: Option<&mut T>, make: impl FnOnce() -> Result<T>) -> Result<()> {
+/// Fills an output, which C need not have initialised. It is checked first, so that nothing is done for a call that cannot be answered.
+pub fn fill<T>(out: Option<&mut MaybeUninit<T>>, make: impl FnOnce() -> Result<T>) -> Result<()> {
     let out = given("out", out)?;
-    *out = make()?;
+    out.write(make()?);
     Ok(())
 }
 

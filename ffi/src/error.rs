@@ -35,6 +35,10 @@ pub enum runcore_status {
     RUNCORE_INTERRUPTED = 9,
     /// A bug in runcore.
     RUNCORE_INTERNAL = 10,
+    /// As many runs of the kind are alive as `maxConcurrent` allows.
+    RUNCORE_BUSY = 11,
+    /// A budget that covers the run is spent.
+    RUNCORE_OVER_BUDGET = 12,
 }
 
 impl From<ErrorCode> for runcore_status {
@@ -49,6 +53,8 @@ impl From<ErrorCode> for runcore_status {
             ErrorCode::UnknownRun => Self::RUNCORE_UNKNOWN_RUN,
             ErrorCode::Closed => Self::RUNCORE_CLOSED,
             ErrorCode::Interrupted => Self::RUNCORE_INTERRUPTED,
+            ErrorCode::Busy => Self::RUNCORE_BUSY,
+            ErrorCode::OverBudget => Self::RUNCORE_OVER_BUDGET,
             _ => Self::RUNCORE_INTERNAL,
         }
     }

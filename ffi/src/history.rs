@@ -1,5 +1,7 @@
 //! `History`.
 
+use std::mem::MaybeUninit;
+
 use runcore::history::SummaryQuery;
 use runcore_host::History;
 
@@ -11,7 +13,10 @@ use crate::handle::{self, get, get_mut, runcore_history, runcore_row_follower};
 
 /// The finished runs in a log file and its archives. A missing file has none.
 #[unsafe(no_mangle)]
-pub extern "C" fn runcore_history_new(file: Utf8, out: Option<&mut *mut runcore_history>) -> runcore_status {
+pub extern "C" fn runcore_history_new(
+    file: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_history>>,
+) -> runcore_status {
     guard(|| fill(out, || History::new(file.required("file")?).map(handle::new)))
 }
 
@@ -20,7 +25,7 @@ pub extern "C" fn runcore_history_new(file: Utf8, out: Option<&mut *mut runcore_
 pub unsafe extern "C" fn runcore_history_from_bytes(
     bytes: Bytes,
     len: usize,
-    out: Option<&mut *mut runcore_history>,
+    out: Option<&mut MaybeUninit<*mut runcore_history>>,
 ) -> runcore_status {
     // SAFETY: the length came with the pointer.
     guard(|| fill(out, || Ok(handle::new(History::from_bytes(unsafe { bytes.slice(len) }?)))))
@@ -33,7 +38,7 @@ pub unsafe extern "C" fn runcore_history_from_bytes(
 pub extern "C" fn runcore_history_rows(
     history: Option<&runcore_history>,
     query: Utf8,
-    out: Option<&mut *mut runcore_rows>,
+    out: Option<&mut MaybeUninit<*mut runcore_rows>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("history", history)?.rows(&query.options("query")?).map(hand_out)))
 }
@@ -45,7 +50,7 @@ pub extern "C" fn runcore_history_rows(
 pub extern "C" fn runcore_history_summary(
     history: Option<&runcore_history>,
     query: Utf8,
-    out: Option<&mut *mut runcore_summary>,
+    out: Option<&mut MaybeUninit<*mut runcore_summary>>,
 ) -> runcore_status {
     guard(|| {
         let SummaryQuery { by, runs } = SummaryQuery::from_json(query.object("query")?)?;
@@ -60,7 +65,7 @@ pub extern "C" fn runcore_history_summary(
 pub extern "C" fn runcore_history_follow(
     history: Option<&runcore_history>,
     query: Utf8,
-    out: Option<&mut *mut runcore_row_follower>,
+    out: Option<&mut MaybeUninit<*mut runcore_row_follower>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("history", history)?.follow(&query.options("query")?).map(handle::new)))
 }
@@ -75,7 +80,7 @@ pub extern "C" fn runcore_history_free(history: Option<Box<runcore_history>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_row_follower_poll(
     follower: Option<&mut runcore_row_follower>,
-    out: Option<&mut *mut runcore_rows>,
+    out: Option<&mut MaybeUninit<*mut runcore_rows>>,
 ) -> runcore_status {
     guard(|| fill(out, || get_mut("follower", follower)?.poll().map(hand_out)))
 }

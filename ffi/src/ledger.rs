@@ -1,5 +1,7 @@
 //! `Ledger`.
 
+use std::mem::MaybeUninit;
+
 use runcore_host::{Ledger, now};
 
 use crate::answer::hand_out;
@@ -15,7 +17,7 @@ use crate::handle::{self, get, runcore_ledger};
 pub extern "C" fn runcore_ledger_new(
     file: Utf8,
     options: Utf8,
-    out: Option<&mut *mut runcore_ledger>,
+    out: Option<&mut MaybeUninit<*mut runcore_ledger>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ledger::new(file.required("file")?, options.options("options")?).map(handle::new)))
 }
@@ -28,7 +30,7 @@ pub unsafe extern "C" fn runcore_ledger_from_bytes(
     bytes: Bytes,
     len: usize,
     options: Utf8,
-    out: Option<&mut *mut runcore_ledger>,
+    out: Option<&mut MaybeUninit<*mut runcore_ledger>>,
 ) -> runcore_status {
     guard(|| {
         // SAFETY: the length came with the pointer.
@@ -52,7 +54,7 @@ pub extern "C" fn runcore_ledger_append(ledger: Option<&runcore_ledger>, row: Ut
 pub extern "C" fn runcore_ledger_rollup(
     ledger: Option<&runcore_ledger>,
     query: Utf8,
-    out: Option<&mut *mut runcore_rollup>,
+    out: Option<&mut MaybeUninit<*mut runcore_rollup>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("ledger", ledger)?.rollup(&query.options("query")?).map(hand_out)))
 }

@@ -1,5 +1,7 @@
 //! `EventLog` and `Follower`.
 
+use std::mem::MaybeUninit;
+
 use runcore_host::{EventLog, now};
 
 use crate::answer::events::runcore_events;
@@ -13,7 +15,11 @@ use crate::text::{Terminated, runcore_str};
 ///
 /// options: {envelope: "flat" | "versioned", rotate: {bytes, keep}, sync}
 #[unsafe(no_mangle)]
-pub extern "C" fn runcore_log_new(file: Utf8, options: Utf8, out: Option<&mut *mut runcore_log>) -> runcore_status {
+pub extern "C" fn runcore_log_new(
+    file: Utf8,
+    options: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_log>>,
+) -> runcore_status {
     guard(|| fill(out, || EventLog::new(file.required("file")?, options.options("options")?).map(handle::new)))
 }
 
@@ -22,7 +28,7 @@ pub extern "C" fn runcore_log_new(file: Utf8, options: Utf8, out: Option<&mut *m
 pub unsafe extern "C" fn runcore_log_from_bytes(
     bytes: Bytes,
     len: usize,
-    out: Option<&mut *mut runcore_log>,
+    out: Option<&mut MaybeUninit<*mut runcore_log>>,
 ) -> runcore_status {
     // SAFETY: the length came with the pointer.
     guard(|| fill(out, || Ok(handle::new(EventLog::from_bytes(unsafe { bytes.slice(len) }?)))))
@@ -41,7 +47,7 @@ pub extern "C" fn runcore_log_append(log: Option<&runcore_log>, event: Utf8) -> 
 pub extern "C" fn runcore_log_read(
     log: Option<&runcore_log>,
     query: Utf8,
-    out: Option<&mut *mut runcore_events>,
+    out: Option<&mut MaybeUninit<*mut runcore_events>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("log", log)?.read(&query.options("query")?).map(hand_out)))
 }
@@ -51,7 +57,7 @@ pub extern "C" fn runcore_log_read(
 pub extern "C" fn runcore_log_follow(
     log: Option<&runcore_log>,
     from: Utf8,
-    out: Option<&mut *mut runcore_follower>,
+    out: Option<&mut MaybeUninit<*mut runcore_follower>>,
 ) -> runcore_status {
     guard(|| {
         fill(out, || {
@@ -73,7 +79,7 @@ pub extern "C" fn runcore_log_free(log: Option<Box<runcore_log>>) {
 pub extern "C" fn runcore_follower_poll(
     follower: Option<&mut runcore_follower>,
     max_bytes: u64,
-    out: Option<&mut *mut runcore_events>,
+    out: Option<&mut MaybeUninit<*mut runcore_events>>,
 ) -> runcore_status {
     let max_bytes = (max_bytes > 0).then_some(max_bytes);
     guard(|| fill(out, || get_mut("follower", follower)?.value.poll(max_bytes).map(hand_out)))
@@ -84,7 +90,7 @@ pub extern "C" fn runcore_follower_poll(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_follower_cursor(
     follower: Option<&mut runcore_follower>,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     guard(|| {
         let follower = get_mut("follower", follower)?;

@@ -1,6 +1,7 @@
 //! `Recorder` and `RecordedRun`.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
 use runcore::Text;
 use runcore_host::recorder::{Ending, Failure, Merge, Retry};
@@ -19,9 +20,9 @@ use crate::registry::{runcore_steps, runcore_stop, state_of};
 use crate::text::{Terminated, runcore_str};
 
 /// Gives a merge, or none, to a caller who wants it.
-fn offer(merge: impl Into<Option<Merge>>, out: Option<&mut *mut runcore_merges>) {
+fn offer(merge: impl Into<Option<Merge>>, out: Option<&mut MaybeUninit<*mut runcore_merges>>) {
     if let Some(out) = out {
-        *out = hand_out(Vec::from_iter(merge.into()));
+        out.write(hand_out(Vec::from_iter(merge.into())));
     }
 }
 
@@ -32,7 +33,7 @@ fn offer(merge: impl Into<Option<Merge>>, out: Option<&mut *mut runcore_merges>)
 pub extern "C" fn runcore_recorder_open(
     home: Utf8,
     options: Utf8,
-    out: Option<&mut *mut runcore_recorder>,
+    out: Option<&mut MaybeUninit<*mut runcore_recorder>>,
 ) -> runcore_status {
     guard(|| fill(out, || Recorder::open(home.required("home")?, options.options("options")?).map(handle::new)))
 }
@@ -41,7 +42,7 @@ pub extern "C" fn runcore_recorder_open(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_registry(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_registry>,
+    out: Option<&mut MaybeUninit<*mut runcore_registry>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(handle::new(get("recorder", recorder)?.registry().clone()))))
 }
@@ -50,7 +51,7 @@ pub extern "C" fn runcore_recorder_registry(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_log(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_log>,
+    out: Option<&mut MaybeUninit<*mut runcore_log>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(handle::new(get("recorder", recorder)?.log().clone()))))
 }
@@ -59,7 +60,7 @@ pub extern "C" fn runcore_recorder_log(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_history(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_history>,
+    out: Option<&mut MaybeUninit<*mut runcore_history>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(handle::new(get("recorder", recorder)?.history().clone()))))
 }
@@ -68,7 +69,7 @@ pub extern "C" fn runcore_recorder_history(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_ledger(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_ledger>,
+    out: Option<&mut MaybeUninit<*mut runcore_ledger>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(handle::new(get("recorder", recorder)?.ledger().clone()))))
 }
@@ -80,7 +81,7 @@ pub extern "C" fn runcore_recorder_ledger(
 pub extern "C" fn runcore_recorder_begin(
     recorder: Option<&runcore_recorder>,
     options: Utf8,
-    out: Option<&mut *mut runcore_recorded_run>,
+    out: Option<&mut MaybeUninit<*mut runcore_recorded_run>>,
 ) -> runcore_status {
     guard(|| {
         fill(out, || {
@@ -96,7 +97,7 @@ pub extern "C" fn runcore_recorder_begin(
 pub extern "C" fn runcore_recorder_merge_done(
     recorder: Option<&runcore_recorder>,
     run_id: Utf8,
-    out: Option<&mut *mut runcore_merges>,
+    out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| get("recorder", recorder)?.merge_done(&run_id.required("run_id")?.into()).map(|merge| offer(merge, out)))
 }
@@ -109,7 +110,7 @@ pub extern "C" fn runcore_recorder_merge_failed(
     run_id: Utf8,
     reason: Utf8,
     is_final: bool,
-    out: Option<&mut *mut runcore_merges>,
+    out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| {
         let run_id = Text::from(run_id.required("run_id")?);
@@ -124,7 +125,7 @@ pub extern "C" fn runcore_recorder_retry_merge(
     recorder: Option<&runcore_recorder>,
     run_id: Utf8,
     commit: Utf8,
-    out: Option<&mut *mut runcore_merges>,
+    out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| {
         let (run_id, retry) = (Text::from(run_id.required("run_id")?), Retry { commit: commit.text("commit")? });
@@ -136,7 +137,7 @@ pub extern "C" fn runcore_recorder_retry_merge(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_pending_merges(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_merges>,
+    out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("recorder", recorder)?.pending_merges().map(hand_out)))
 }
@@ -145,7 +146,7 @@ pub extern "C" fn runcore_recorder_pending_merges(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_recovered(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_runs>,
+    out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(hand_out(get("recorder", recorder)?.recovered().to_vec()))))
 }
@@ -154,7 +155,7 @@ pub extern "C" fn runcore_recorder_recovered(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_reconcile(
     recorder: Option<&runcore_recorder>,
-    out: Option<&mut *mut runcore_runs>,
+    out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("recorder", recorder)?.reconcile().map(hand_out)))
 }
@@ -175,7 +176,7 @@ pub extern "C" fn runcore_recorder_free(recorder: Option<Box<runcore_recorder>>)
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorded_run_id(
     run: Option<&runcore_recorded_run>,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(get("run", run)?.label.lend())))
 }
@@ -184,7 +185,7 @@ pub extern "C" fn runcore_recorded_run_id(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorded_run_number(
     run: Option<&runcore_recorded_run>,
-    out: Option<&mut f64>,
+    out: Option<&mut MaybeUninit<f64>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(get("run", run)?.value.number())))
 }
@@ -203,7 +204,7 @@ pub extern "C" fn runcore_recorded_run_stage(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorded_run_cancel_requested(
     run: Option<&runcore_recorded_run>,
-    out: Option<&mut runcore_stop>,
+    out: Option<&mut MaybeUninit<runcore_stop>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("run", run)?.value.stop_reason().map(runcore_stop::from)))
 }
@@ -226,7 +227,7 @@ pub extern "C" fn runcore_recorded_run_end(
     commit: Utf8,
     summary: Utf8,
     error: Utf8,
-    out: Option<&mut *mut runcore_merges>,
+    out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| {
         let (commit, summary, error) = (commit.text("commit")?, summary.text("summary")?, error.text("error")?);

@@ -1,6 +1,7 @@
 //! `Registry` and `Run`.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
 use runcore::{Error, Result};
 use runcore_host::Registry;
@@ -64,7 +65,7 @@ impl From<&runcore_steps> for Steps {
 
 /// A state comes as an `int`, since C lets an enum hold any number.
 pub fn state_of(number: c_int) -> Result<State> {
-    let states = [State::Running, State::Succeeded, State::Failed, State::Cancelled];
+    let states = [State::Running, State::Succeeded, State::Failed, State::Cancelled, State::Interrupted];
     let found = states.into_iter().find(|&state| runcore_state::from(state) as c_int == number);
     found.ok_or_else(|| Error::invalid(format!("state: {number} is no runcore_state")))
 }
@@ -76,7 +77,7 @@ pub fn state_of(number: c_int) -> Result<State> {
 pub extern "C" fn runcore_registry_new(
     home: Utf8,
     options: Utf8,
-    out: Option<&mut *mut runcore_registry>,
+    out: Option<&mut MaybeUninit<*mut runcore_registry>>,
 ) -> runcore_status {
     guard(|| fill(out, || Registry::new(home.required("home")?, &options.options("options")?).map(handle::new)))
 }
@@ -89,7 +90,7 @@ pub extern "C" fn runcore_registry_begin(
     registry: Option<&runcore_registry>,
     kind: Utf8,
     options: Utf8,
-    out: Option<&mut *mut runcore_run>,
+    out: Option<&mut MaybeUninit<*mut runcore_run>>,
 ) -> runcore_status {
     guard(|| {
         fill(out, || {
@@ -106,7 +107,7 @@ pub extern "C" fn runcore_registry_begin(
 pub extern "C" fn runcore_registry_list(
     registry: Option<&runcore_registry>,
     filter: Utf8,
-    out: Option<&mut *mut runcore_runs>,
+    out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("registry", registry)?.list(&filter.options("filter")?).map(hand_out)))
 }
@@ -116,7 +117,7 @@ pub extern "C" fn runcore_registry_list(
 pub extern "C" fn runcore_registry_find(
     registry: Option<&runcore_registry>,
     id: Utf8,
-    out: Option<&mut *mut runcore_runs>,
+    out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(hand_out(Vec::from_iter(get("registry", registry)?.find(id.required("id")?)?)))))
 }
@@ -128,7 +129,7 @@ pub extern "C" fn runcore_registry_wait(
     registry: Option<&runcore_registry>,
     id: Utf8,
     timeout_ms: f64,
-    out: Option<&mut *mut runcore_runs>,
+    out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     let options = WaitOptions { timeout_ms: Some(timeout_ms) };
     guard(|| fill(out, || Ok(hand_out(vec![get("registry", registry)?.wait(id.required("id")?, &options)?.run]))))
@@ -146,7 +147,7 @@ pub extern "C" fn runcore_registry_interrupt(registry: Option<&runcore_registry>
 pub extern "C" fn runcore_registry_cancel(
     registry: Option<&runcore_registry>,
     id: Utf8,
-    out: Option<&mut runcore_cancel>,
+    out: Option<&mut MaybeUninit<runcore_cancel>>,
 ) -> runcore_status {
     guard(|| {
         fill(out, || {
@@ -167,7 +168,7 @@ pub extern "C" fn runcore_registry_cancel(
 pub extern "C" fn runcore_registry_supersede(
     registry: Option<&runcore_registry>,
     selection: Utf8,
-    out: Option<&mut usize>,
+    out: Option<&mut MaybeUninit<usize>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("registry", registry)?.supersede(&selection.required_object("selection")?)))
 }
@@ -176,7 +177,7 @@ pub extern "C" fn runcore_registry_supersede(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_registry_take_warnings(
     registry: Option<&runcore_registry>,
-    out: Option<&mut *mut runcore_warnings>,
+    out: Option<&mut MaybeUninit<*mut runcore_warnings>>,
 ) -> runcore_status {
     guard(|| fill(out, || Ok(hand_out(get("registry", registry)?.take_warnings()))))
 }
@@ -195,7 +196,10 @@ pub extern "C" fn runcore_registry_free(registry: Option<Box<runcore_registry>>)
 
 /// The id by which any process can find, await or cancel the run. The string lives as long as the handle.
 #[unsafe(no_mangle)]
-pub extern "C" fn runcore_run_id(run: Option<&runcore_run>, out: Option<&mut runcore_str>) -> runcore_status {
+pub extern "C" fn runcore_run_id(
+    run: Option<&runcore_run>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
+) -> runcore_status {
     guard(|| fill(out, || Ok(get("run", run)?.label.lend())))
 }
 
@@ -213,7 +217,7 @@ pub extern "C" fn runcore_run_stage(
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_run_cancel_requested(
     run: Option<&runcore_run>,
-    out: Option<&mut runcore_stop>,
+    out: Option<&mut MaybeUninit<runcore_stop>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("run", run)?.value.stop_reason().map(runcore_stop::from)))
 }

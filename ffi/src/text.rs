@@ -1,6 +1,7 @@
 //! Strings on their way to C.
 
 use std::ffi::{CStr, CString, c_char};
+use std::mem::MaybeUninit;
 
 use runcore::json::ToJson;
 
@@ -48,7 +49,7 @@ pub extern "C" fn runcore_version() -> *const c_char {
 
 /// Makes a JSON string of `text`, with its quotes, to be put into an event or a query.
 #[unsafe(no_mangle)]
-pub extern "C" fn runcore_quote(text: Utf8, out: Option<&mut *mut c_char>) -> runcore_status {
+pub extern "C" fn runcore_quote(text: Utf8, out: Option<&mut MaybeUninit<*mut c_char>>) -> runcore_status {
     let quoted = |text: &str| CString::new(text.to_json_bytes()).expect("JSON escapes a NUL");
     guard(|| fill(out, || Ok(quoted(text.required("text")?).into_raw())))
 }

@@ -1,8 +1,10 @@
 'use strict';
 // Turns the general API's arguments into what Rust takes. Rust checks their contents.
 
+const { RuncoreError } = require('./errors');
+
 /** @param {string} message @param {unknown} [cause] */
-const invalid = (message, cause) => Object.assign(new Error(message, cause ? { cause } : {}), { code: 'invalid-argument' });
+const invalid = (message, cause) => new RuncoreError('invalid-argument', message, { cause });
 
 /** @param {string} name @param {unknown} value */
 function pathArgument(name, value) {

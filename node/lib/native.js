@@ -1,6 +1,8 @@
 'use strict';
 // Loads the addon, and helps to unpack its answers.
 
+const { RuncoreError, errorFrom } = require('./errors');
+
 /** @returns {import('../types/native').Addon} */
 function load() {
   const platform = `${process.platform}-${process.arch}`;
@@ -13,6 +15,7 @@ function load() {
     try {
       const addon = { exports: /** @type {import('../types/native').Addon} */ ({}) };
       process.dlopen(addon, path);
+      addon.exports.setErrorFactory(errorFrom);
       return addon.exports;
     } catch (error) {
       failures.push(/** @type {Error} */ (error));
@@ -22,8 +25,7 @@ function load() {
   const advice = 'To build it, install Rust and run `npm run build` in a checkout of runcore. RUNCORE_ADDON can name the file to load.';
   // A file that is there and does not load says more than one that is missing.
   const cause = failures.find((_, i) => require('node:fs').existsSync(paths[i])) ?? failures[0];
-  const error = new Error(`runcore could not load its addon for ${platform}. Tried:${tried}\n${advice}`, { cause });
-  throw Object.assign(error, { code: 'addon-unavailable' });
+  throw new RuncoreError('addon-unavailable', `runcore could not load its addon for ${platform}. Tried:${tried}\n${advice}`, { cause });
 }
 
 /** The items of several JSON arrays. @param {string[]} arrays @returns {any[]} */

@@ -10,22 +10,26 @@ use runcore::json::Printer;
 use runcore_host::Present;
 use runcore_host::dialect::amicus::{EventTail, Files};
 
-use crate::bridge::{Answer, Promise, Str, answer, event_array, promise};
+use crate::bridge::{Answer, Promise, Str, answer, event_array, guarded, promise};
 use crate::cells;
 
 /// The lists and words that JavaScript needs, as JSON.
-#[napi(catch_unwind)]
-pub fn amicus_tables() -> Str {
-    let mut out = Printer::default();
-    out.object(|tables| {
-        tables.field("EVENTS_FILE", runcore::LOG_FILE).field("EVENTS_SCHEMA_VERSION", &rules::EVENTS_SCHEMA_VERSION);
-        tables.field("GROUP_DIMS", &rules::GROUP_DIMS[..]).field("ROWS_CAP", &(rules::ROWS_CAP as u64));
-        tables.field("terminal", &rules::TERMINAL[..]).field("sources", &WaveUsage::SOURCES[..]);
-        tables.field("eventFields", &rules::EVENT_FIELDS[..]).field("docFields", &rules::DOC_FIELDS[..]);
-        tables.field("queryFields", &SpendQuery::FIELDS[..]).field("waitVariables", &WaitLimits::VARIABLES[..]);
-        tables.key(b"runKeys").array(rules::run_keys());
-    });
-    Str(out.finish())
+#[napi]
+pub fn amicus_tables() -> Answer<Str> {
+    guarded(|| {
+        let mut out = Printer::default();
+        out.object(|tables| {
+            tables
+                .field("EVENTS_FILE", runcore::LOG_FILE)
+                .field("EVENTS_SCHEMA_VERSION", &rules::EVENTS_SCHEMA_VERSION);
+            tables.field("GROUP_DIMS", &rules::GROUP_DIMS[..]).field("ROWS_CAP", &(rules::ROWS_CAP as u64));
+            tables.field("terminal", &rules::TERMINAL[..]).field("sources", &WaveUsage::SOURCES[..]);
+            tables.field("eventFields", &rules::EVENT_FIELDS[..]).field("docFields", &rules::DOC_FIELDS[..]);
+            tables.field("queryFields", &SpendQuery::FIELDS[..]).field("waitVariables", &WaitLimits::VARIABLES[..]);
+            tables.key(b"runKeys").array(rules::run_keys());
+        });
+        Str(out.finish())
+    })
 }
 
 /// The text of a tool result, and whether it is an error.
@@ -71,12 +75,12 @@ impl AmicusFiles {
         }
     }
 
-    #[napi(catch_unwind)]
+    #[napi]
     pub fn spend(&self, input: &[f64], text: &[u16], folder: String, now: f64, tz: Option<String>) -> Answer<ToolText> {
         answer(self.spend_job(input, text, folder, Present { now, tz }))
     }
 
-    #[napi(catch_unwind)]
+    #[napi]
     pub fn spend_later(
         &self,
         input: &[f64],
@@ -88,9 +92,9 @@ impl AmicusFiles {
         promise(self.spend_job(input, text, folder, Present { now, tz }))
     }
 
-    #[napi(catch_unwind)]
-    pub fn tail(&self, file: String) -> AmicusTail {
-        AmicusTail(self.0.tail(file.into()))
+    #[napi]
+    pub fn tail(&self, file: String) -> Answer<AmicusTail> {
+        guarded(|| AmicusTail(self.0.tail(file.into())))
     }
 }
 
@@ -99,9 +103,9 @@ pub struct AmicusTail(EventTail);
 
 #[napi]
 impl AmicusTail {
-    #[napi(catch_unwind)]
-    pub fn poll(&mut self) -> Option<Vec<Str>> {
-        self.0.poll(event_array)
+    #[napi]
+    pub fn poll(&mut self) -> Answer<Option<Vec<Str>>> {
+        guarded(|| self.0.poll(event_array))
     }
 }
 
@@ -111,40 +115,42 @@ pub fn amicus_ledger_folder(config: Option<String>, home: Option<String>, profil
     answer(|| Ok(folder()?.to_string_lossy().into_owned()))
 }
 
-#[napi(catch_unwind)]
-pub fn amicus_plain_line(event: &[f64], text: &[u16]) -> Str {
-    Str(cells::read_array(event, text, rules::plain_line))
+#[napi]
+pub fn amicus_plain_line(event: &[f64], text: &[u16]) -> Answer<Str> {
+    guarded(|| Str(cells::read_array(event, text, rules::plain_line)))
 }
 
-#[napi(catch_unwind)]
-pub fn amicus_doc_line(doc: &[f64], text: &[u16]) -> Str {
-    Str(cells::read_array(doc, text, rules::doc_line))
+#[napi]
+pub fn amicus_doc_line(doc: &[f64], text: &[u16]) -> Answer<Str> {
+    guarded(|| Str(cells::read_array(doc, text, rules::doc_line)))
 }
 
 /// The amount and its source, or `null` if the model's price must be given too.
-#[napi(catch_unwind)]
-pub fn amicus_leg_cost(leg: &[f64], text: &[u16]) -> Option<(Option<f64>, &'static str)> {
-    match cells::read(leg, text, LegCost::of) {
+#[napi]
+pub fn amicus_leg_cost(leg: &[f64], text: &[u16]) -> Answer<Option<(Option<f64>, &'static str)>> {
+    guarded(|| match cells::read(leg, text, LegCost::of) {
         LegCost::NeedsPrice => None,
         LegCost::Known(amount, source) => Some((amount, source)),
-    }
+    })
 }
 
 /// Writes over the legs: five counts of tokens, the amount or NaN, the source, and three counts of legs.
-#[napi(catch_unwind)]
-pub fn amicus_wave_usage(mut legs: Float64ArraySlice, count: u32) {
-    let all = legs.as_chunks().0;
-    let WaveUsage { tokens, amount, source, legs: counts } = WaveUsage::of(&all[..all.len().min(count as usize)]);
-    let ([a, b, c, d, e], [reported, estimated, unpriced]) = (tokens.counts(), counts.map(|count| count as f64));
-    cells::overwrite(
-        &mut legs,
-        &[a, b, c, d, e, amount.unwrap_or(f64::NAN), source as f64, reported, estimated, unpriced],
-    );
+#[napi]
+pub fn amicus_wave_usage(mut legs: Float64ArraySlice, count: u32) -> Answer<()> {
+    guarded(|| {
+        let all = legs.as_chunks().0;
+        let WaveUsage { tokens, amount, source, legs: counts } = WaveUsage::of(&all[..all.len().min(count as usize)]);
+        let ([a, b, c, d, e], [reported, estimated, unpriced]) = (tokens.counts(), counts.map(|count| count as f64));
+        cells::overwrite(
+            &mut legs,
+            &[a, b, c, d, e, amount.unwrap_or(f64::NAN), source as f64, reported, estimated, unpriced],
+        );
+    })
 }
 
-#[napi(catch_unwind)]
-pub fn amicus_validate_on_complete(value: &[f64], text: &[u16]) -> Str {
-    Str(cells::read_array(value, text, |&[value]| rules::validate_on_complete(value)))
+#[napi]
+pub fn amicus_validate_on_complete(value: &[f64], text: &[u16]) -> Answer<Str> {
+    guarded(|| Str(cells::read_array(value, text, |&[value]| rules::validate_on_complete(value))))
 }
 
 /// One of: how long to sleep; the text of an error; the doc, perhaps with an event to notify of.
@@ -164,30 +170,36 @@ impl AmicusWaits {
         Self { marks: Marks::default(), limits: cells::read_array(variables, text, |&values| WaitLimits::new(values)) }
     }
 
-    #[napi(catch_unwind)]
-    pub fn request(&mut self, id: &[f64], text: &[u16]) {
-        cells::read_array(id, text, |&[id]| self.marks.request(id));
+    #[napi]
+    pub fn request(&mut self, id: &[f64], text: &[u16]) -> Answer<()> {
+        guarded(|| {
+            cells::read_array(id, text, |&[id]| self.marks.request(id));
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn consume(&mut self, id: &[f64], text: &[u16]) -> bool {
-        cells::read_array(id, text, |&[id]| self.marks.consume(id))
+    #[napi]
+    pub fn consume(&mut self, id: &[f64], text: &[u16]) -> Answer<bool> {
+        guarded(|| cells::read_array(id, text, |&[id]| self.marks.consume(id)))
     }
 
     /// The text of an error, or else the wait.
-    #[napi(catch_unwind)]
-    pub fn start(&self, input: &[f64], text: &[u16]) -> (Option<&'static str>, Option<AmicusWait>) {
-        let wait = cells::read_array(input, text, |&input| Wait::new(input, self.limits));
-        wait.map_or_else(|error| (Some(error), None), |wait| (None, Some(AmicusWait(wait))))
+    #[napi]
+    pub fn start(&self, input: &[f64], text: &[u16]) -> Answer<(Option<&'static str>, Option<AmicusWait>)> {
+        guarded(|| {
+            let wait = cells::read_array(input, text, |&input| Wait::new(input, self.limits));
+            wait.map_or_else(|error| (Some(error), None), |wait| (None, Some(AmicusWait(wait))))
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn observe(&mut self, wait: &mut AmicusWait, threw: bool, text: Str, now: f64) -> NextStep {
-        match wait.0.observe(if threw { Tick::Threw(&text) } else { Tick::Text(&text) }, now, &mut self.marks) {
-            Step::Sleep(ms) => (Some(ms), None, None),
-            Step::Fail(text) => (None, Some(Str(text)), None),
-            Step::Finish { doc, notify } => (None, None, Some((Str(doc), notify.map(Str)))),
-        }
+    #[napi]
+    pub fn observe(&mut self, wait: &mut AmicusWait, threw: bool, text: Str, now: f64) -> Answer<NextStep> {
+        guarded(|| {
+            match wait.0.observe(if threw { Tick::Threw(&text) } else { Tick::Text(&text) }, now, &mut self.marks) {
+                Step::Sleep(ms) => (Some(ms), None, None),
+                Step::Fail(text) => (None, Some(Str(text)), None),
+                Step::Finish { doc, notify } => (None, None, Some((Str(doc), notify.map(Str)))),
+            }
+        })
     }
 }
 

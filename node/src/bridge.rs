@@ -1,18 +1,22 @@
 //! What every export needs: strings that keep half a surrogate pair, errors with fields, and work off the event loop.
+//!
+//! A panic that reaches napi ends the process. So each export runs its body in [`answer`], [`guarded`] or [`promise`],
+//! which throw a `RuncoreError` with the code `internal` instead. A constructor cannot, and only stores its arguments.
 
-use std::io::{self, ErrorKind};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use napi::bindgen_prelude::{
-    AsyncTask, FromNapiValue, JsObjectValue, JsValue, ToNapiValue, TypeName, Unknown, Utf16String, ValidateNapiValue,
+    AsyncTask, FromNapiValue, JsValue, ToNapiValue, TypeName, Unknown, Utf16String, ValidateNapiValue,
 };
-use napi::{Env, ScopedTask, Status, ValueType, sys};
+use napi::{Env, ScopedTask, ValueType, sys};
 use runcore::event::Event;
 use runcore::json::ToJson;
 use runcore::table::Colour;
 use runcore::{Error, text};
+
+use crate::errors::to_exception;
 
 /// A JavaScript string as WTF-8. Unlike a `String`, it crosses with every code unit intact.
 pub struct Str(pub Vec<u8>);
@@ -72,7 +76,7 @@ impl ToNapiValue for Str {
     }
 }
 
-/// A result that becomes its value, or a thrown `Error` with `code`, `path` and `cause`.
+/// A result that becomes its value, or a thrown `RuncoreError`.
 pub struct Answer<T>(pub runcore::Result<T>);
 
 /// Runs the body of an export. A panic in it becomes an error with the code `internal`.
@@ -80,52 +84,25 @@ pub fn answer<T>(body: impl FnOnce() -> runcore::Result<T>) -> Answer<T> {
     Answer(catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic))))
 }
 
+/// The same as [`answer`], for a body that cannot fail.
+pub fn guarded<T>(body: impl FnOnce() -> T) -> Answer<T> {
+    answer(|| Ok(body()))
+}
+
+/// The same as [`answer`], for a body that calls JavaScript. What JavaScript throws passes through.
+pub fn guarded_callback<T>(body: impl FnOnce() -> napi::Result<T>) -> napi::Result<Answer<T>> {
+    match guarded(body).0 {
+        Ok(outcome) => outcome.map(|value| Answer(Ok(value))),
+        Err(bug) => Ok(Answer(Err(bug))),
+    }
+}
+
 #[expect(unsafe_code, reason = "napi's conversions take raw handles")]
 impl<T: ToNapiValue> ToNapiValue for Answer<T> {
     unsafe fn to_napi_value(env: sys::napi_env, answer: Self) -> napi::Result<sys::napi_value> {
-        let value = answer.0.map_err(|error| to_js_error(&Env::from_raw(env), &error).unwrap_or_else(|other| other))?;
+        let value = answer.0.map_err(|error| to_exception(&Env::from_raw(env), &error))?;
         // SAFETY: the caller vouches for the handle.
         unsafe { T::to_napi_value(env, value) }
-    }
-}
-
-fn to_js_error(env: &Env, error: &Error) -> napi::Result<napi::Error> {
-    let with_code = |message: String, code: &str| {
-        let mut object = env.create_error(napi::Error::new(Status::GenericFailure, message))?;
-        object.set_named_property("code", code).map(|()| object)
-    };
-    let mut object = with_code(error.to_string(), error.code().as_str())?;
-    if let Some(path) = error.path() {
-        object.set_named_property("path", &*path.to_string_lossy())?;
-    }
-    if let Some(cause) = error.cause() {
-        object.set_named_property("cause", with_code(cause.to_string(), system_code(cause))?)?;
-    }
-    Ok(object.to_unknown().into())
-}
-
-/// The `code` that Node's own file functions give this error.
-fn system_code(error: &io::Error) -> &'static str {
-    match error.kind() {
-        _ if runcore_host::disk::is_eperm(error) => "EPERM",
-        ErrorKind::PermissionDenied => "EACCES",
-        ErrorKind::AlreadyExists => "EEXIST",
-        ErrorKind::CrossesDevices => "EXDEV",
-        ErrorKind::DirectoryNotEmpty => "ENOTEMPTY",
-        ErrorKind::FileTooLarge => "EFBIG",
-        ErrorKind::InvalidFilename => "ENAMETOOLONG",
-        ErrorKind::InvalidInput => "EINVAL",
-        ErrorKind::IsADirectory => "EISDIR",
-        ErrorKind::NotADirectory => "ENOTDIR",
-        ErrorKind::NotFound => "ENOENT",
-        ErrorKind::OutOfMemory => "ENOMEM",
-        ErrorKind::QuotaExceeded => "EDQUOT",
-        ErrorKind::ReadOnlyFilesystem => "EROFS",
-        ErrorKind::ResourceBusy => "EBUSY",
-        ErrorKind::StorageFull => "ENOSPC",
-        _ if cfg!(unix) && error.raw_os_error() == Some(24) => "EMFILE",
-        _ if cfg!(unix) && error.raw_os_error() == Some(if cfg!(target_os = "linux") { 40 } else { 62 }) => "ELOOP",
-        _ => "EIO",
     }
 }
 

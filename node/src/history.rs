@@ -10,7 +10,7 @@ use runcore::time::Zone;
 use runcore_host::history::{Group, Query, Row, RowFollower};
 use runcore_host::{History, Present};
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, locked, promise};
+use crate::bridge::{Answer, Promise, Str, answer, colour, guarded, locked, promise};
 use crate::columns::Columns;
 
 /// Text for a terminal, how many lines were skipped, and the answer's one flag: `covered`, or a poll's `more`.
@@ -47,9 +47,9 @@ pub fn open_history(file: String) -> Answer<NativeHistory> {
     answer(|| History::new(file).map(NativeHistory))
 }
 
-#[napi(catch_unwind)]
-pub fn history_of_bytes(bytes: &[u8]) -> NativeHistory {
-    NativeHistory(History::from_bytes(bytes))
+#[napi]
+pub fn history_of_bytes(bytes: &[u8]) -> Answer<NativeHistory> {
+    guarded(|| NativeHistory(History::from_bytes(bytes)))
 }
 
 #[napi]
@@ -140,8 +140,8 @@ impl NativeRowFollower {
         })
     }
 
-    #[napi(catch_unwind)]
-    pub fn skipped(&self) -> Str {
-        Str::json(&locked(&self.following).1)
+    #[napi]
+    pub fn skipped(&self) -> Answer<Str> {
+        guarded(|| Str::json(&locked(&self.following).1))
     }
 }

@@ -7,6 +7,7 @@ mod bridge;
 mod cells;
 mod columns;
 mod dsh;
+mod errors;
 mod history;
 mod log;
 mod recorder;
@@ -16,7 +17,7 @@ mod tumwater;
 
 use std::path::Path;
 
-use bridge::{Answer, Str, answer};
+use bridge::{Answer, Str, answer, guarded};
 use napi_derive::napi;
 use runcore_host::Records;
 
@@ -35,7 +36,7 @@ pub fn locate(path: String, records: String) -> Answer<String> {
 }
 
 /// The milliseconds in a duration such as `1h30m`.
-#[napi(catch_unwind)]
-pub fn parse_duration(text: Str) -> Option<f64> {
-    runcore::time::parse_duration(&text, 0.0)
+#[napi]
+pub fn parse_duration(text: Str) -> Answer<Option<f64>> {
+    guarded(|| runcore::time::parse_duration(&text, 0.0))
 }

@@ -6,7 +6,7 @@ use runcore_host::log::{Event, Query};
 use runcore_host::{EventLog, Follower, Present};
 use serde::Deserialize;
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, event_arrays, promise};
+use crate::bridge::{Answer, Promise, Str, answer, colour, event_arrays, guarded, promise};
 
 fn lines(events: &[Event], zone: Option<String>, tz: Option<String>, coloured: bool) -> runcore::Result<Str> {
     let (zone, mut text) = (Present { now: 0.0, tz }.clock(zone.as_deref())?.zone, Vec::new());
@@ -111,14 +111,14 @@ impl NativeFollower {
         answer(|| Ok(self.0.next_event()?.map(|event| Str(event.exact_json().into()))))
     }
 
-    #[napi(catch_unwind)]
-    pub fn cursor(&self) -> String {
-        self.0.cursor().to_string()
+    #[napi]
+    pub fn cursor(&self) -> Answer<String> {
+        guarded(|| self.0.cursor().to_string())
     }
 
-    #[napi(catch_unwind)]
-    pub fn skipped(&self) -> Str {
-        Str::json(self.0.skipped())
+    #[napi]
+    pub fn skipped(&self) -> Answer<Str> {
+        guarded(|| Str::json(self.0.skipped()))
     }
 
     #[napi]

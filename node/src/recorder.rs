@@ -7,7 +7,7 @@ use runcore::json::from_slice;
 use runcore_host::Recorder;
 use runcore_host::recorder::OpenRun;
 
-use crate::bridge::{Answer, Promise, Str, answer, promise};
+use crate::bridge::{Answer, Promise, Str, answer, guarded, promise};
 use crate::history::NativeHistory;
 use crate::log::NativeLog;
 use crate::registry::RegistryHandle;
@@ -32,17 +32,19 @@ impl NativeRecorder {
     }
 
     /// Its four parts, and the rows that opening it recovered.
-    #[napi(catch_unwind)]
-    pub fn parts(&self) -> (RegistryHandle, NativeLog, NativeHistory, NativeLedger, Str) {
-        let Self(all) = self;
-        let (log, history) = (NativeLog(all.log().clone()), NativeHistory(all.history().clone()));
-        (
-            RegistryHandle(all.registry().clone()),
-            log,
-            history,
-            NativeLedger(all.ledger().clone()),
-            Str::json(&all.recovered()),
-        )
+    #[napi]
+    pub fn parts(&self) -> Answer<(RegistryHandle, NativeLog, NativeHistory, NativeLedger, Str)> {
+        guarded(|| {
+            let Self(all) = self;
+            let (log, history) = (NativeLog(all.log().clone()), NativeHistory(all.history().clone()));
+            (
+                RegistryHandle(all.registry().clone()),
+                log,
+                history,
+                NativeLedger(all.ledger().clone()),
+                Str::json(&all.recovered()),
+            )
+        })
     }
 
     #[napi]
@@ -89,9 +91,9 @@ pub struct NativeRecordedRun(Arc<OpenRun>);
 #[napi]
 impl NativeRecordedRun {
     /// Its id and its number.
-    #[napi(catch_unwind)]
-    pub fn names(&self) -> (String, f64) {
-        (self.0.record().id.to_string(), self.0.record().number)
+    #[napi]
+    pub fn names(&self) -> Answer<(String, f64)> {
+        guarded(|| (self.0.record().id.to_string(), self.0.record().number))
     }
 
     #[napi]

@@ -18,7 +18,7 @@ use runcore_host::Present;
 use runcore_host::dialect::in_batches;
 use runcore_host::dialect::tumwater::{Following, Logs, ROWS_AT_ONCE};
 
-use crate::bridge::{Answer, Str, answer, event_arrays};
+use crate::bridge::{Answer, Str, answer, event_arrays, guarded, guarded_callback};
 use crate::cells;
 use crate::columns::Columns;
 use crate::history::pack_tally;
@@ -67,30 +67,34 @@ fn hand_over(found: &Found, sink: RowSink) -> napi::Result<()> {
 }
 
 /// The lists and words that `lib/tumwater.js` needs, as JSON.
-#[napi(catch_unwind)]
-pub fn tumwater_tables() -> Str {
-    let mut out = Printer::default();
-    out.object(|tables| {
-        tables.field("groupFields", &rules::GROUP_FIELDS[..]).field("widthColumns", &rules::WIDTH_COLUMNS[..]);
-        tables.field("missingValueTexts", &rules::MISSING_VALUE_TEXTS[..]);
-    });
-    Str(out.finish())
+#[napi]
+pub fn tumwater_tables() -> Answer<Str> {
+    guarded(|| {
+        let mut out = Printer::default();
+        out.object(|tables| {
+            tables.field("groupFields", &rules::GROUP_FIELDS[..]).field("widthColumns", &rules::WIDTH_COLUMNS[..]);
+            tables.field("missingValueTexts", &rules::MISSING_VALUE_TEXTS[..]);
+        });
+        Str(out.finish())
+    })
 }
 
 /// The same for `lib/tumwater-events.js`.
-#[napi(catch_unwind)]
-pub fn tumwater_event_tables() -> Str {
-    let mut out = Printer::default();
-    out.object(|tables| {
-        tables.key(b"eventTypes").object(|types| {
-            for (name, fields, side) in rules::event_types() {
-                let side = side.map(|side| if side == Side::Pins { "pins" } else { "outcomes" });
-                types.key(name.as_bytes()).object(|kind| _ = kind.field("fields", fields).field("side", &side));
-            }
+#[napi]
+pub fn tumwater_event_tables() -> Answer<Str> {
+    guarded(|| {
+        let mut out = Printer::default();
+        out.object(|tables| {
+            tables.key(b"eventTypes").object(|types| {
+                for (name, fields, side) in rules::event_types() {
+                    let side = side.map(|side| if side == Side::Pins { "pins" } else { "outcomes" });
+                    types.key(name.as_bytes()).object(|kind| _ = kind.field("fields", fields).field("side", &side));
+                }
+            });
+            tables.field("recoveryPrefix", MergeIndex::RECOVERY_PREFIX);
         });
-        tables.field("recoveryPrefix", MergeIndex::RECOVERY_PREFIX);
-    });
-    Str(out.finish())
+        Str(out.finish())
+    })
 }
 
 #[napi]
@@ -115,30 +119,36 @@ impl TumwaterLogs {
     }
 
     /// The events and `coveredEnd`.
-    #[napi(catch_unwind)]
-    pub fn tail(&self, root: String, limit: f64) -> (Vec<Str>, f64) {
-        let (events, end) = self.0.tail(Path::new(&root), limit);
-        (event_arrays(&events), end as f64)
+    #[napi]
+    pub fn tail(&self, root: String, limit: f64) -> Answer<(Vec<Str>, f64)> {
+        guarded(|| {
+            let (events, end) = self.0.tail(Path::new(&root), limit);
+            (event_arrays(&events), end as f64)
+        })
     }
 
     /// The events, `coversFullWindow`, `liveEnd` and `logState`.
-    #[napi(catch_unwind)]
-    pub fn window(&self, root: String, day: Str, tz: Option<String>) -> (Vec<Str>, bool, f64, &'static str) {
-        let (read, end) = self.0.window(Path::new(&root), DayWindow::from_day(&day, &local(0.0, tz).zone));
-        let (covers, state) = (read.window.covers(), read.state.as_str());
-        (event_arrays(&read.into_events()), covers, end as f64, state)
+    #[napi]
+    pub fn window(&self, root: String, day: Str, tz: Option<String>) -> Answer<(Vec<Str>, bool, f64, &'static str)> {
+        guarded(|| {
+            let (read, end) = self.0.window(Path::new(&root), DayWindow::from_day(&day, &local(0.0, tz).zone));
+            let (covers, state) = (read.window.covers(), read.state.as_str());
+            (event_arrays(&read.into_events()), covers, end as f64, state)
+        })
     }
 
     /// The cutoff, the events and `covered`.
-    #[napi(catch_unwind)]
-    pub fn since(&self, root: String, ms: f64, now: f64, tz: Option<String>) -> (f64, Vec<Str>, bool) {
-        let (window, cutoff) = DayWindow::of_last(ms, &local(now, tz));
-        let (read, _) = self.0.window(Path::new(&root), window);
-        let covered = read.window.reaches(cutoff);
-        (cutoff, event_arrays(&read.into_events()), covered)
+    #[napi]
+    pub fn since(&self, root: String, ms: f64, now: f64, tz: Option<String>) -> Answer<(f64, Vec<Str>, bool)> {
+        guarded(|| {
+            let (window, cutoff) = DayWindow::of_last(ms, &local(now, tz));
+            let (read, _) = self.0.window(Path::new(&root), window);
+            let covered = read.window.reaches(cutoff);
+            (cutoff, event_arrays(&read.into_events()), covered)
+        })
     }
 
-    #[napi(catch_unwind)]
+    #[napi]
     pub fn last_rows(
         &self,
         root: String,
@@ -146,15 +156,17 @@ impl TumwaterLogs {
         roles: Option<Vec<Str>>,
         tz: Option<String>,
         sink: RowSink,
-    ) -> napi::Result<()> {
-        hand_over(
-            &self.0.rows(Path::new(&root), RowSearch::last(limit, roles.map(texts), &local(0.0, tz).zone)).0,
-            sink,
-        )
+    ) -> napi::Result<Answer<()>> {
+        guarded_callback(|| {
+            hand_over(
+                &self.0.rows(Path::new(&root), RowSearch::last(limit, roles.map(texts), &local(0.0, tz).zone)).0,
+                sink,
+            )
+        })
     }
 
     /// Gives `covered`.
-    #[napi(catch_unwind)]
+    #[napi]
     pub fn rows_since(
         &self,
         root: String,
@@ -163,14 +175,16 @@ impl TumwaterLogs {
         now: f64,
         tz: Option<String>,
         sink: RowSink,
-    ) -> napi::Result<bool> {
-        let search = RowSearch::since(window.0, window.1, roles.map(texts), &local(now, tz));
-        let (found, covered) = self.0.rows(Path::new(&root), search);
-        hand_over(&found, sink).map(|()| covered)
+    ) -> napi::Result<Answer<bool>> {
+        guarded_callback(|| {
+            let search = RowSearch::since(window.0, window.1, roles.map(texts), &local(now, tz));
+            let (found, covered) = self.0.rows(Path::new(&root), search);
+            hand_over(&found, sink).map(|()| covered)
+        })
     }
 
     /// The line for standard error if it fails, or else its output and the means to follow.
-    #[napi(catch_unwind)]
+    #[napi]
     pub fn command(
         &self,
         root: String,
@@ -178,14 +192,17 @@ impl TumwaterLogs {
         role_ids: Option<Vec<Str>>,
         now: f64,
         tz: Option<String>,
-    ) -> OrRefusal<(Vec<Str>, Option<TumwaterFollowing>)> {
-        let root = Path::new(&root);
-        let run =
-            |command| self.0.command(root, command, &local(now, tz)).map_err(|error| Refusal::from(error.to_string()));
-        match Command::parse(&texts(arguments), role_ids.map(texts), || self.0.config(root)).and_then(run) {
-            Ok((output, following)) => (None, Some((output.map(Str).collect(), following.map(TumwaterFollowing)))),
-            Err(refusal) => (Some(Str(refusal.line())), None),
-        }
+    ) -> Answer<OrRefusal<(Vec<Str>, Option<TumwaterFollowing>)>> {
+        guarded(|| {
+            let root = Path::new(&root);
+            let run = |command| {
+                self.0.command(root, command, &local(now, tz)).map_err(|error| Refusal::from(error.to_string()))
+            };
+            match Command::parse(&texts(arguments), role_ids.map(texts), || self.0.config(root)).and_then(run) {
+                Ok((output, following)) => (None, Some((output.map(Str).collect(), following.map(TumwaterFollowing)))),
+                Err(refusal) => (Some(Str(refusal.line())), None),
+            }
+        })
     }
 }
 
@@ -194,27 +211,29 @@ pub struct TumwaterFollowing(Following);
 
 #[napi]
 impl TumwaterFollowing {
-    #[napi(catch_unwind)]
-    pub fn poll(&mut self) -> Str {
-        Str(self.0.poll())
+    #[napi]
+    pub fn poll(&mut self) -> Answer<Str> {
+        guarded(|| Str(self.0.poll()))
     }
 }
 
 /// The line for standard error if the value of `--result` or `--model` is wrong, or else its list as JSON.
-#[napi(catch_unwind)]
-pub fn tumwater_list(of_models: bool, raw: Option<Str>) -> OrRefusal<Str> {
-    let raw = raw.map(Text::from);
-    let list = match of_models {
-        true => rules::parse_models(raw.as_ref()).map(|models| Str::json(&models)),
-        false => rules::parse_classes(raw.as_ref()).map(|classes| Str::json(&classes)),
-    };
-    list.map_or_else(|refusal| (Some(Str(refusal.line())), None), |list| (None, Some(list)))
+#[napi]
+pub fn tumwater_list(of_models: bool, raw: Option<Str>) -> Answer<OrRefusal<Str>> {
+    guarded(|| {
+        let raw = raw.map(Text::from);
+        let list = match of_models {
+            true => rules::parse_models(raw.as_ref()).map(|models| Str::json(&models)),
+            false => rules::parse_classes(raw.as_ref()).map(|classes| Str::json(&classes)),
+        };
+        list.map_or_else(|refusal| (Some(Str(refusal.line())), None), |list| (None, Some(list)))
+    })
 }
 
 /// The edits that bring a line up to date, unless it is no event.
-#[napi(catch_unwind)]
-pub fn tumwater_edits(line: String) -> Option<Str> {
-    rules::edits(line.as_bytes()).map(|edits| Str::json(&&edits[..]))
+#[napi]
+pub fn tumwater_edits(line: String) -> Answer<Option<Str>> {
+    guarded(|| rules::edits(line.as_bytes()).map(|edits| Str::json(&&edits[..])))
 }
 
 #[napi]
@@ -228,14 +247,24 @@ impl TumwaterEvents {
         Self::default()
     }
 
-    #[napi(catch_unwind)]
-    pub fn add(&mut self, events: &[f64], text: &[u16]) {
-        cells::read(events, text, |events| self.0.add(events));
+    #[napi]
+    pub fn add(&mut self, events: &[f64], text: &[u16]) -> Answer<()> {
+        guarded(|| {
+            cells::read(events, text, |events| self.0.add(events));
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn rows(&mut self, limit: f64, roles: Option<Vec<Str>>, tz: Option<String>, sink: RowSink) -> napi::Result<()> {
-        hand_over(&take(&mut self.0).runs(RowSearch::last(limit, roles.map(texts), &local(0.0, tz).zone)), sink)
+    #[napi]
+    pub fn rows(
+        &mut self,
+        limit: f64,
+        roles: Option<Vec<Str>>,
+        tz: Option<String>,
+        sink: RowSink,
+    ) -> napi::Result<Answer<()>> {
+        guarded_callback(|| {
+            hand_over(&take(&mut self.0).runs(RowSearch::last(limit, roles.map(texts), &local(0.0, tz).zone)), sink)
+        })
     }
 }
 
@@ -250,28 +279,34 @@ impl TumwaterRows {
         Self::default()
     }
 
-    #[napi(catch_unwind)]
-    pub fn add(&mut self, rows: &[f64], text: &[u16]) {
-        cells::read(rows, text, |rows| self.0.add(rows));
+    #[napi]
+    pub fn add(&mut self, rows: &[f64], text: &[u16]) -> Answer<()> {
+        guarded(|| {
+            cells::read(rows, text, |rows| self.0.add(rows));
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn summarize(&mut self) -> Columns {
-        let mut groups = Columns::with_capacity(0);
-        take(&mut self.0).summarize(|name, values| pack_tally(groups.name(name), values));
-        groups
+    #[napi]
+    pub fn summarize(&mut self) -> Answer<Columns> {
+        guarded(|| {
+            let mut groups = Columns::with_capacity(0);
+            take(&mut self.0).summarize(|name, values| pack_tally(groups.name(name), values));
+            groups
+        })
     }
 }
 
-#[napi(catch_unwind)]
-pub fn tumwater_render_summary(groups: &[f64], text: &[u16], by_model: bool, tz: Option<String>) -> Str {
-    let by = if by_model { GroupBy::Model } else { GroupBy::Role };
-    Str(cells::read(groups, text, |groups| rules::render_summary(groups, by, &local(0.0, tz).zone)))
+#[napi]
+pub fn tumwater_render_summary(groups: &[f64], text: &[u16], by_model: bool, tz: Option<String>) -> Answer<Str> {
+    guarded(|| {
+        let by = if by_model { GroupBy::Model } else { GroupBy::Role };
+        Str(cells::read(groups, text, |groups| rules::render_summary(groups, by, &local(0.0, tz).zone)))
+    })
 }
 
-#[napi(catch_unwind)]
-pub fn tumwater_widths(rows: &[f64], text: &[u16]) -> Vec<f64> {
-    cells::read(rows, text, rules::widest_widths).map(|width| width as f64).into()
+#[napi]
+pub fn tumwater_widths(rows: &[f64], text: &[u16]) -> Answer<Vec<f64>> {
+    guarded(|| cells::read(rows, text, rules::widest_widths).map(|width| width as f64).into())
 }
 
 #[napi]
@@ -290,34 +325,42 @@ impl TumwaterMerges {
         Self::default()
     }
 
-    #[napi(catch_unwind)]
-    pub fn add_pins(&mut self, pins: &[f64], text: &[u16]) {
-        cells::read(pins, text, |pins| self.0.add_pins(pins));
+    #[napi]
+    pub fn add_pins(&mut self, pins: &[f64], text: &[u16]) -> Answer<()> {
+        guarded(|| {
+            cells::read(pins, text, |pins| self.0.add_pins(pins));
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn add_outcomes(&mut self, outcomes: &[f64], text: &[u16]) {
-        cells::read(outcomes, text, |outcomes| self.0.add_outcomes(outcomes));
+    #[napi]
+    pub fn add_outcomes(&mut self, outcomes: &[f64], text: &[u16]) -> Answer<()> {
+        guarded(|| {
+            cells::read(outcomes, text, |outcomes| self.0.add_outcomes(outcomes));
+        })
     }
 
     /// Says whether the run claims a pin. If so, it writes over the cells the new top and the indexes of the pin and
     /// the outcome that give the verdict, or -1.
-    #[napi(catch_unwind)]
-    pub fn resolve(&mut self, mut run: Float64ArraySlice, text: Option<&[u16]>) -> bool {
-        let text = text.unwrap_or_default();
-        let Some(found) = cells::read_array(&run, text, |&run: &[Field; 5]| self.0.resolve(run)) else { return false };
-        let (pin, outcome) = found.verdict.map_or((-1.0, -1.0), |(pin, outcome)| (pin as f64, outcome as f64));
-        cells::overwrite(&mut run, &[found.free as f64 - 1.0, pin, outcome]);
-        true
+    #[napi]
+    pub fn resolve(&mut self, mut run: Float64ArraySlice, text: Option<&[u16]>) -> Answer<bool> {
+        guarded(|| {
+            let text = text.unwrap_or_default();
+            let Some(found) = cells::read_array(&run, text, |&run: &[Field; 5]| self.0.resolve(run)) else {
+                return false;
+            };
+            let (pin, outcome) = found.verdict.map_or((-1.0, -1.0), |(pin, outcome)| (pin as f64, outcome as f64));
+            cells::overwrite(&mut run, &[found.free as f64 - 1.0, pin, outcome]);
+            true
+        })
     }
 
-    #[napi(catch_unwind)]
-    pub fn sha(&self, pin: u32) -> Option<Str> {
-        self.0.odd_shas.get(&pin).map(|sha| Str(sha.to_vec()))
+    #[napi]
+    pub fn sha(&self, pin: u32) -> Answer<Option<Str>> {
+        guarded(|| self.0.odd_shas.get(&pin).map(|sha| Str(sha.to_vec())))
     }
 
-    #[napi(catch_unwind)]
-    pub fn verdict(&self, outcome: u32) -> Option<Str> {
-        self.0.odd_verdicts.get(&outcome).map(|verdict| Str(verdict.to_vec()))
+    #[napi]
+    pub fn verdict(&self, outcome: u32) -> Answer<Option<Str>> {
+        guarded(|| self.0.odd_verdicts.get(&outcome).map(|verdict| Str(verdict.to_vec())))
     }
 }

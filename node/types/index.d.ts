@@ -10,14 +10,15 @@ export type Moment = number | Date | string;
 
 export type ErrorCode =
   | 'invalid-argument' | 'io' | 'encoding' | 'too-large' | 'corrupt' | 'lock-timeout' | 'unknown-run' | 'closed'
-  | 'interrupted' | 'internal' | 'addon-unavailable';
+  | 'interrupted' | 'busy' | 'over-budget' | 'internal' | 'addon-unavailable';
 
 /** What runcore throws or rejects with. */
-export interface RuncoreError extends Error {
+export class RuncoreError extends Error {
+  constructor(code: ErrorCode, message: string, details?: { path?: string; cause?: unknown });
   code: ErrorCode;
   path?: string;
   /** The system's error, with a `code` such as `EACCES`. */
-  cause?: Error & { code?: string };
+  cause?: Error & { code?: string; errno?: number };
 }
 
 /** The lines and values that a read could not use. The first 100 are listed. */

@@ -9,6 +9,10 @@ export type Cells = [Float64Array, Uint16Array];
 /** Many records, as `src/columns.rs` describes. */
 export type Columns = [wholes: Int32Array | Float64Array, doubles: Float64Array, text: string, names: any[], none: number];
 
+/** An error's fields, as `src/errors.rs` describes. */
+export interface Failure { code: import('./index').ErrorCode; message: string; path?: string; cause?: SystemFailure }
+export interface SystemFailure { message: string; errno?: number; code: string }
+
 type Tz = string | undefined;
 type Roles = string[] | null;
 /** A query as JSON, and the caller's time and zone. */
@@ -126,6 +130,7 @@ interface AmicusWaits {
 }
 
 export interface Addon extends RegistryAddon {
+  setErrorFactory(factory: (failure: Failure) => Error): void;
   locate(path: string, records: 'log' | 'ledger' | 'index'): string;
   parseDuration(text: string): number | null;
 

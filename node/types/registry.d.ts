@@ -1,5 +1,5 @@
 /** Where a run stands. It starts as `running` and moves once. */
-export type RunState = 'running' | 'succeeded' | 'failed' | 'cancelled';
+export type RunState = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'interrupted';
 
 /** What is known of a run's owner. Only `dead` makes an orphan. */
 export type Liveness = 'alive' | 'dead' | 'unknown';

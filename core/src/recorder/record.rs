@@ -205,6 +205,7 @@ impl Record {
             Some(State::Succeeded) => "no_change",
             Some(State::Failed) => "error",
             Some(State::Cancelled) => "user_aborted",
+            Some(State::Interrupted) => "interrupted",
             Some(State::Running) | None => "aborted",
         };
         if result == "queued" {
@@ -233,6 +234,7 @@ impl Record {
         let outcome = match &*result {
             b"queued" | b"no_change" => outcome(State::Succeeded),
             b"user_aborted" => outcome(State::Cancelled),
+            b"interrupted" => outcome(State::Interrupted),
             b"aborted" => Outcome::orphan(),
             _ => outcome(State::Failed),
         };

@@ -30,7 +30,7 @@ pub fn runs_table(runs: &[RunInfo], clock: &Clock, colour: Colour) -> Vec<u8> {
             State::Running => Paint::Accent,
             State::Succeeded => Paint::Good,
             State::Failed => Paint::Bad,
-            State::Cancelled => Paint::Warning,
+            State::Cancelled | State::Interrupted => Paint::Warning,
         };
         grid.text(state_paint, row.state.as_str().as_bytes());
         grid.text(Paint::Plain, &row.stage.as_ref().and_then(|stage| stage.as_field().text()).unwrap_or_default());

@@ -23,6 +23,7 @@
 pub mod lock;
 
 mod answers;
+mod concurrency;
 mod display;
 mod entry;
 mod format;
@@ -34,6 +35,8 @@ mod retention;
 mod row;
 
 pub use answers::{CancelAnswer, RunInfo, StopReason, Waited};
+#[doc(hidden)]
+pub use concurrency::check_concurrency;
 #[doc(hidden)]
 pub use display::runs_table;
 pub(crate) use entry::Entry;

@@ -127,8 +127,8 @@ impl Outcome {
     /// Fails unless the state is one that ends a run.
     pub fn check(&self) -> Result<()> {
         match self.state {
-            State::Running => Err(Error::invalid("state: must be succeeded, failed or cancelled")),
-            State::Succeeded | State::Failed | State::Cancelled => Ok(()),
+            State::Running => Err(Error::invalid("state: must be succeeded, failed, cancelled or interrupted")),
+            State::Succeeded | State::Failed | State::Cancelled | State::Interrupted => Ok(()),
         }
     }
 }

@@ -25,9 +25,17 @@ pub enum State {
     Failed,
     /// It was stopped on request.
     Cancelled,
+    /// Its owner says that it was cut short, by a shutdown for example. A run whose owner died is `Failed`.
+    Interrupted,
 }
 
-words!(State { "running" => Running, "succeeded" => Succeeded, "failed" => Failed, "cancelled" => Cancelled });
+words!(State {
+    "running" => Running,
+    "succeeded" => Succeeded,
+    "failed" => Failed,
+    "cancelled" => Cancelled,
+    "interrupted" => Interrupted,
+});
 
 impl State {
     pub(crate) fn from_word(word: &[u8]) -> Option<Self> {

@@ -1,5 +1,7 @@
 //! What a log answers.
 
+use std::mem::MaybeUninit;
+
 use runcore::json::{Skipped, has_lone_surrogate};
 use runcore_host::log::{Batch, Event, Events};
 
@@ -78,7 +80,7 @@ impl View<Batch> for runcore_events {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn runcore_events_json(
     events: *const runcore_events,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("events", events, out) }

@@ -1,5 +1,6 @@
 //! The memory behind an answer.
 
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use bumpalo::Bump;
@@ -87,7 +88,7 @@ pub fn hand_out<T: ToJson + Send + Sync + 'static, V: View<T>>(source: T) -> *mu
 /// # Safety
 ///
 /// `answer` is NULL, or came from [`hand_out`] and has not been freed.
-pub unsafe fn json<V>(name: &str, answer: *const V, out: Option<&mut runcore_str>) -> runcore_status {
+pub unsafe fn json<V>(name: &str, answer: *const V, out: Option<&mut MaybeUninit<runcore_str>>) -> runcore_status {
     guard(|| {
         // SAFETY: the caller's promise.
         let held = given(name, unsafe { answer.cast::<Held<V>>().as_ref() })?;

@@ -1,5 +1,7 @@
 //! What a history answers.
 
+use std::mem::MaybeUninit;
+
 use runcore::json::Skipped;
 use runcore_host::history::{Class, Ended, Group, Row, Rows, Summary, Tally};
 
@@ -181,7 +183,10 @@ impl View<Summary> for runcore_summary {
 
 /// The whole answer as JSON: {rows, covered, skipped} of a query, or {rows, skipped, reset, more} of a poll.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn runcore_rows_json(rows: *const runcore_rows, out: Option<&mut runcore_str>) -> runcore_status {
+pub unsafe extern "C" fn runcore_rows_json(
+    rows: *const runcore_rows,
+    out: Option<&mut MaybeUninit<runcore_str>>,
+) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("rows", rows, out) }
 }
@@ -197,7 +202,7 @@ pub unsafe extern "C" fn runcore_rows_free(rows: *mut runcore_rows) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn runcore_summary_json(
     summary: *const runcore_summary,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("summary", summary, out) }

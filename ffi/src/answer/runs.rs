@@ -1,5 +1,7 @@
 //! What a registry and a recorder answer.
 
+use std::mem::MaybeUninit;
+
 use runcore::Error;
 use runcore::json::{ToJson, Value};
 use runcore_host::recorder::Merge;
@@ -20,6 +22,8 @@ pub enum runcore_state {
     RUNCORE_FAILED = 2,
     /// It was stopped on request.
     RUNCORE_CANCELLED = 3,
+    /// Its owner says that it was cut short. RUNCORE_INTERRUPTED is a status, not a state.
+    RUNCORE_STATE_INTERRUPTED = 4,
 }
 
 impl From<State> for runcore_state {
@@ -29,6 +33,7 @@ impl From<State> for runcore_state {
             State::Succeeded => Self::RUNCORE_SUCCEEDED,
             State::Failed => Self::RUNCORE_FAILED,
             State::Cancelled => Self::RUNCORE_CANCELLED,
+            State::Interrupted => Self::RUNCORE_STATE_INTERRUPTED,
         }
     }
 }
@@ -206,7 +211,10 @@ impl View<Vec<Error>> for runcore_warnings {
 
 /// The whole answer as JSON: an array of rows, each with every key that it has in the index.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn runcore_runs_json(runs: *const runcore_runs, out: Option<&mut runcore_str>) -> runcore_status {
+pub unsafe extern "C" fn runcore_runs_json(
+    runs: *const runcore_runs,
+    out: Option<&mut MaybeUninit<runcore_str>>,
+) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("runs", runs, out) }
 }
@@ -222,7 +230,7 @@ pub unsafe extern "C" fn runcore_runs_free(runs: *mut runcore_runs) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn runcore_merges_json(
     merges: *const runcore_merges,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("merges", merges, out) }
@@ -239,7 +247,7 @@ pub unsafe extern "C" fn runcore_merges_free(merges: *mut runcore_merges) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn runcore_warnings_json(
     warnings: *const runcore_warnings,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("warnings", warnings, out) }

@@ -1,5 +1,7 @@
 //! What a ledger answers.
 
+use std::mem::MaybeUninit;
+
 use runcore_host::spend::{Group, Rollup, Sums};
 
 use super::{Arena, View, free, json, or_nan, runcore_skipped};
@@ -94,7 +96,7 @@ impl View<Rollup> for runcore_rollup {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn runcore_rollup_json(
     rollup: *const runcore_rollup,
-    out: Option<&mut runcore_str>,
+    out: Option<&mut MaybeUninit<runcore_str>>,
 ) -> runcore_status {
     // SAFETY: the header asks for an answer that is still live.
     unsafe { json("rollup", rollup, out) }
