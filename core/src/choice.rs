@@ -12,7 +12,7 @@ pub(crate) fn choose<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T> {
     })
 }
 
-/// Gives an enum its words: `as_str`, `FromStr`, `Deserialize` and `ToJson`. A value's first word is the one printed.
+/// Gives an enum its words: `as_str`, `FromStr`, `Display`, serde and `ToJson`. A value's first word is the one printed.
 macro_rules! words {
     ($type:ident { $($word:literal => $value:ident),+ $(,)? }) => {
         impl $type {
@@ -29,6 +29,18 @@ macro_rules! words {
 
             fn from_str(word: &str) -> $crate::Result<Self> {
                 $crate::choice::choose(word, Self::WORDS)
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
             }
         }
 

@@ -44,9 +44,12 @@ pub mod event;
 #[doc(hidden)]
 pub mod hash;
 pub mod history;
+#[doc(hidden)]
+pub mod index;
 pub mod json;
 pub mod recorder;
 pub mod registry;
+pub mod scan;
 pub mod spend;
 #[doc(hidden)]
 pub mod table;

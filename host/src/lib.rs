@@ -36,7 +36,7 @@ pub use locate::{Records, locate};
 pub use log::{EventLog, Follower};
 pub use recorder::Recorder;
 pub use registry::Registry;
-pub use runcore::json::{Reason, Skipped, SkippedLine, ToJson};
+pub use runcore::json::{Skipped, SkippedLine, ToJson};
 pub use runcore::time::Moment;
 pub use runcore::{Error, ErrorCode, Result, Text};
 pub use spend::Ledger;

@@ -70,7 +70,7 @@ fn queries() -> Vec<history::Query> {
 
 /// Places differ between one file and several. The faults do not.
 fn reasons(skipped: &Skipped) -> (u64, Vec<String>) {
-    (skipped.count, skipped.lines.iter().map(|line| line.reason.to_string()).collect())
+    (skipped.count, skipped.lines.iter().map(|line| line.reason.clone()).collect())
 }
 
 fn assert_history_of(history: &History, text: &[u8]) {

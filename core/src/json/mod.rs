@@ -11,6 +11,7 @@ mod number;
 mod print;
 mod record;
 mod scanner;
+mod serializer;
 mod skipped;
 mod syntax;
 mod value;
@@ -26,6 +27,8 @@ pub use print::{Members, Printer, ToJson};
 pub(crate) use record::{end_line, object_argument, write_line};
 #[doc(hidden)]
 pub use scanner::Scanner;
+#[doc(hidden)]
+pub use serializer::serialize_printed;
 pub(crate) use skipped::Faults;
 pub use skipped::{Place, Reason, Skipped, SkippedLine};
 pub(crate) use value::array_index;

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
-use super::{MAX_LINE_BYTES, Printer, ToJson};
+use serde::{Deserialize, Serialize};
+
+use super::MAX_LINE_BYTES;
 
 /// Why a line, or a value in it, could not be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +63,7 @@ pub struct Place<'a> {
 }
 
 /// What a read could not use.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skipped {
     /// How many faults there were.
     pub count: u64,
@@ -70,23 +72,24 @@ pub struct Skipped {
 }
 
 /// One fault and its place.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SkippedLine {
     /// The file, or `None` for bytes in memory.
     pub file: Option<String>,
     /// Where the line or the damaged span starts, in bytes.
     pub offset: u64,
-    /// What is wrong.
-    pub reason: Reason,
+    /// What is wrong, in words.
+    pub reason: String,
 }
 
 impl Skipped {
-    const LISTED: usize = 100;
+    /// How many faults are listed.
+    pub const LISTED: usize = 100;
 
     /// Adds what a later read could not use.
     pub fn append(&mut self, later: Self) {
         self.count += later.count;
-        self.lines.extend(later.lines.into_iter().take(Self::LISTED - self.lines.len()));
+        self.lines.extend(later.lines.into_iter().take(Self::LISTED.saturating_sub(self.lines.len())));
     }
 
     /// Adds the faults of a chunk that comes after those added so far.
@@ -102,28 +105,14 @@ impl Skipped {
     fn insert(&mut self, index: usize, faults: &[(usize, Reason)], place: Place) {
         self.count += faults.len() as u64;
         let file = place.file.filter(|_| !faults.is_empty()).map(|file| file.to_string_lossy().into_owned());
-        let placed = faults.iter().take(Self::LISTED - index).map(|&(at, reason)| SkippedLine {
+        let placed = faults.iter().take(Self::LISTED.saturating_sub(index)).map(|&(at, reason)| SkippedLine {
             file: file.clone(),
             offset: place.offset + at as u64,
-            reason,
+            reason: reason.to_string(),
         });
         self.lines.splice(index..index, placed);
         self.lines.truncate(Self::LISTED);
     }
 }
 
-impl ToJson for Skipped {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|skipped| {
-            skipped.field("count", &self.count).field("lines", &self.lines);
-        });
-    }
-}
-
-impl ToJson for SkippedLine {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|line| {
-            line.field("file", &self.file).field("offset", &self.offset).field("reason", &self.reason.to_string());
-        });
-    }
-}
+crate::prints_as_serialized!(Skipped);

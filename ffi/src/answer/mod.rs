@@ -27,7 +27,7 @@ pub struct runcore_skipped_line {
 impl View<SkippedLine> for runcore_skipped_line {
     fn of(line: &SkippedLine, arena: &Arena) -> Self {
         let file = line.file.as_ref().map(String::as_bytes);
-        Self { file: arena.text(file), offset: line.offset, reason: arena.str(&line.reason.to_string()) }
+        Self { file: arena.text(file), offset: line.offset, reason: arena.str(&line.reason) }
     }
 }
 
