@@ -90,6 +90,10 @@ typedef enum {
   RUNCORE_INTERRUPTED = 9,
   // A bug in runcore.
   RUNCORE_INTERNAL = 10,
+  // As many runs of the kind are alive as `maxConcurrent` allows.
+  RUNCORE_BUSY = 11,
+  // A budget that covers the run is spent.
+  RUNCORE_OVER_BUDGET = 12,
 } runcore_status;
 
 // What kind of result a run had.
@@ -114,6 +118,8 @@ typedef enum {
   RUNCORE_FAILED = 2,
   // It was stopped on request.
   RUNCORE_CANCELLED = 3,
+  // Its owner says that it was cut short. RUNCORE_INTERRUPTED is a status, not a state.
+  RUNCORE_STATE_INTERRUPTED = 4,
 } runcore_state;
 
 // What is known of a run's owner.
