@@ -12,10 +12,10 @@ pub(crate) const VERSION: u64 = 1;
 /// How an event's head is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Envelope {
-    /// `{"ts":1793026800000,"source":S,"type":T,...}`, as tumwater writes it.
+    /// `{"ts":1793026800000,"source":S,"type":T,...}`
     #[default]
     Flat,
-    /// `{"schemaVersion":1,"type":"event","event":T,"ts":"2026-10-26T15:00:00.000Z","id":S,...}`, as amicus does.
+    /// `{"schemaVersion":1,"type":"event","event":T,"ts":"2026-10-26T15:00:00.000Z","id":S,...}`
     Versioned,
 }
 
@@ -45,10 +45,11 @@ impl<'a> Head<'_, 'a> {
     /// Whether the old vocabulary applies.
     #[inline(always)]
     pub fn may_be_old(&self, policy: Policy) -> bool {
-        let source_is_free = self.source.is_missing() || (self.kind.is("claim") && self.source.is("staged"));
         match policy.old_vocabulary {
             OldVocabulary::Everywhere => true,
-            OldVocabulary::WhereMarked => self.old_source.is_string() && source_is_free && !self.is_versioned(policy),
+            OldVocabulary::WhereMarked => {
+                legacy::is_marked(*self.kind, *self.source, *self.old_source) && !self.is_versioned(policy)
+            }
         }
     }
 
@@ -61,8 +62,7 @@ impl<'a> Head<'_, 'a> {
         if !self.may_be_old(policy) {
             return *self.kind;
         }
-        let renamed = self.kind.string().as_deref().and_then(legacy::renamed_type);
-        renamed.map_or(*self.kind, |kind| Field::Text(kind.as_bytes()))
+        legacy::kind(*self.kind).field()
     }
 
     /// Who logged the event, in today's words.
@@ -71,11 +71,10 @@ impl<'a> Head<'_, 'a> {
         if self.source.is_missing() && self.is_versioned(policy) {
             return *self.id;
         }
-        match self.may_be_old(policy).then(|| legacy::source(*self.source, *self.old_source)) {
-            Some((_, Some(renamed))) => Field::Text(renamed.as_bytes()),
-            Some((source, None)) => source,
-            None => *self.source,
+        if !self.may_be_old(policy) {
+            return *self.source;
         }
+        legacy::source(*self.source, *self.old_source).field()
     }
 }
 
@@ -91,7 +90,9 @@ impl<'a> Parts<'a> {
     fn new(mut rest: Object<Raw<'a>>) -> Self {
         let get = |key| rest.get(key).map(|raw| raw.field()).unwrap_or_default();
         let [kind, source, old_source, event, id] = &["type", "source", "loop", "event", "id"].map(get);
-        let (ts, mut source_value, mut kind_value) = (rest.remove("ts"), rest.remove("source"), rest.remove("type"));
+        let ts = rest.remove("ts");
+        let mut source_value = rest.remove("source");
+        let mut kind_value = rest.remove("type");
         if (Head { kind, source, old_source, event, id }).is_versioned(Policy::GENERAL) {
             rest.remove("schemaVersion");
             kind_value = rest.remove("event");
@@ -127,6 +128,10 @@ impl Envelope {
     /// assert_eq!(line, b"{\"ts\":5000,\"source\":\"qa\",\"type\":\"wake\"}\n");
     /// # Ok::<(), runcore::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// The event is no JSON object, its `ts` is no time, it is too long for a line, or it does not fit the envelope.
     pub fn line(self, event: &[u8], now: f64) -> Result<Vec<u8>> {
         let mut parts = Parts::new(object_argument("event", event)?);
         let ts = given_time("event", parts.ts)?.unwrap_or(now);

@@ -1,4 +1,4 @@
-//! tumwater's old vocabulary (`loop`, `tick`, `landed`, ...), and how it becomes today's.
+//! The old vocabulary of events (`loop`, `tick`, `landed`, ...), and how it becomes today's.
 
 use smallvec::SmallVec;
 
@@ -19,9 +19,43 @@ pub(crate) const TYPES: [(&str, &str); 11] = [
     ("claude_window_reset", "subscription_window_reset"),
 ];
 
-#[inline(always)]
-pub(crate) fn renamed_type(old: &[u8]) -> Option<&'static str> {
-    TYPES.iter().find(|(name, _)| name.as_bytes() == old).map(|&(_, new)| new)
+/// Old keys that only one type of event has: the type, the old key and the present one.
+const KEYS: [(&str, &str, &str); 3] = [
+    ("restart", "drainedMs", "finishedMs"),
+    ("restart", "abortedTicks", "abortedRuns"),
+    ("restart", "drainWindowMs", "finishWindowMs"),
+];
+
+/// Old values: the type of event, the key, the old value and the present one.
+const VALUES: [(&str, &str, &str, &str); 4] = [
+    ("build_check", "scope", "landing", "merge"),
+    ("conflict_handback", "reason", "landing", "merge"),
+    ("slot_wait", "purpose", "tick", "run"),
+    ("slot_wait", "purpose", "vet", "verify"),
+];
+
+/// A value as it is written, and its present name if that is another.
+#[derive(Clone, Copy)]
+pub(crate) struct Word<'a> {
+    written: Field<'a>,
+    renamed: Option<&'static str>,
+}
+
+impl<'a> Word<'a> {
+    #[inline]
+    fn new(written: Field<'a>, rename: impl FnOnce(&[u8]) -> Option<&'static str>) -> Self {
+        Self { written, renamed: written.string().as_deref().and_then(rename) }
+    }
+
+    /// The value in today's vocabulary.
+    #[inline]
+    pub fn field(self) -> Field<'a> {
+        self.renamed.map_or(self.written, |word| Field::Text(word.as_bytes()))
+    }
+
+    fn edit(self, key: &'static str) -> Option<Edit> {
+        self.renamed.map(|word| Edit::Set(key, word))
+    }
 }
 
 #[inline]
@@ -33,12 +67,28 @@ pub(crate) fn renamed_role(old: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Who logged an event, and the present name for them if it is another.
-#[inline(always)]
-pub(crate) fn source<'a>(source: Field<'a>, old_source: Field<'a>) -> (Field<'a>, Option<&'static str>) {
-    let source = if old_source.is_string() { old_source } else { source };
-    let renamed = |name: &[u8]| if name == b"harness" { Some("tumwater") } else { renamed_role(name) };
-    (source, source.string().as_deref().and_then(renamed))
+/// An event's type.
+#[inline]
+pub(crate) fn kind(written: Field) -> Word {
+    Word::new(written, |kind| TYPES.iter().find(|(old, _)| old.as_bytes() == kind).map(|&(_, new)| new))
+}
+
+/// Who logged an event, given its `source` and its `loop`.
+#[inline]
+pub(crate) fn source<'a>(source: Field<'a>, old_source: Field<'a>) -> Word<'a> {
+    let written = if old_source.is_string() { old_source } else { source };
+    Word::new(written, |name| if name == b"harness" { Some("tumwater") } else { renamed_role(name) })
+}
+
+/// Whether an event shows that it is old, by having `loop` in place of `source`.
+#[inline]
+pub(crate) fn is_marked(kind: Field, source: Field, old_source: Field) -> bool {
+    old_source.is_string() && (source.is_missing() || source_is_origin(kind, source))
+}
+
+/// One old event had a `source` with another meaning, which is now `origin`.
+fn source_is_origin(kind: Field, source: Field) -> bool {
+    kind.is("claim") && source.is("staged")
 }
 
 /// One change to an event.
@@ -52,9 +102,11 @@ pub enum Edit {
 
 impl ToJson for Edit {
     fn write_json(&self, out: &mut Printer) {
-        out.object(|edit| match *self {
-            Self::Set(key, value) => _ = edit.field("key", key).field("value", value),
-            Self::Move(from, key) => _ = edit.field("key", key).field("from", from),
+        out.object(|edit| {
+            match *self {
+                Self::Set(key, value) => edit.field("key", key).field("value", value),
+                Self::Move(from, key) => edit.field("key", key).field("from", from),
+            };
         });
     }
 }
@@ -65,38 +117,41 @@ pub type Edits = SmallVec<[Edit; 4]>;
 /// The edits that bring an event up to date. `get` looks a key up; it is asked only for those that matter.
 pub(crate) fn edits<'a>(get: impl Fn(&'static str) -> Field<'a>) -> Edits {
     let mut edits = Edits::new();
-    let has = |key| get(key) != Field::Missing;
-    let rename = |old, new| (has(old) && !has(new)).then_some(Edit::Move(old, new));
-    let reword = |key, old, new| get(key).is(old).then_some(Edit::Set(key, new));
+    let has = |key| !get(key).is_missing();
+    let rename_key = |old, new| (has(old) && !has(new)).then_some(Edit::Move(old, new));
 
-    let written = get("type").string().unwrap_or_default();
-    let renamed = renamed_type(&written);
-    let kind = renamed.map_or(&*written, str::as_bytes);
-    edits.extend(renamed.map(|kind| Edit::Set("type", kind)));
-    edits.extend(rename("tick", "run"));
-    match kind {
-        b"build_check" => edits.extend(reword("scope", "landing", "merge")),
-        b"conflict_handback" => edits.extend(reword("reason", "landing", "merge")),
-        b"slot_wait" => edits.extend(reword("purpose", "tick", "run").or(reword("purpose", "vet", "verify"))),
-        b"restart" => {
-            edits.extend(rename("drainedMs", "finishedMs"));
-            edits.extend(rename("abortedTicks", "abortedRuns"));
-            edits.extend(rename("drainWindowMs", "finishWindowMs"));
+    let kind = kind(get("type"));
+    edits.extend(kind.edit("type"));
+    let kind = kind.field();
+    edits.extend(rename_key("tick", "run"));
+    for (of_kind, key, old, new) in VALUES {
+        if kind.is(of_kind) && get(key).is(old) {
+            edits.push(Edit::Set(key, new));
         }
-        _ => {}
+    }
+    for (of_kind, old, new) in KEYS {
+        if kind.is(of_kind) {
+            edits.extend(rename_key(old, new));
+        }
     }
     if get("loop").is_string() {
-        edits.extend((kind == b"claim" && get("source").is("staged")).then(|| rename("source", "origin")).flatten());
+        if source_is_origin(kind, get("source")) {
+            edits.extend(rename_key("source", "origin"));
+        }
         edits.push(Edit::Move("loop", "source"));
     }
-    edits.extend(source(get("source"), get("loop")).1.map(|name| Edit::Set("source", name)));
-    edits.extend(get("role").string().as_deref().and_then(renamed_role).map(|name| Edit::Set("role", name)));
-    if matches!(kind.strip_prefix(b"subscription_window_"), Some(b"reserved" | b"warning" | b"limited" | b"reset"))
-        && !get("backend").is_string()
-    {
+    edits.extend(source(get("source"), get("loop")).edit("source"));
+    edits.extend(Word::new(get("role"), renamed_role).edit("role"));
+    if names_a_backend(kind) && !get("backend").is_string() {
         edits.push(Edit::Set("backend", "claude"));
     }
     edits
+}
+
+/// Whether events of this type say which backend they are about. There used to be only one.
+fn names_a_backend(kind: Field) -> bool {
+    let kind = kind.string().unwrap_or_default();
+    matches!(kind.strip_prefix(b"subscription_window_"), Some(b"reserved" | b"warning" | b"limited" | b"reset"))
 }
 
 /// A value that is copied as it was written, or is new.
@@ -121,7 +176,11 @@ pub(crate) fn apply(object: &[u8], edits: &[Edit]) -> Vec<u8> {
     for edit in edits {
         match *edit {
             Edit::Set(key, word) => members.set(key, Edited::Word(word)),
-            Edit::Move(from, to) => members.remove(from).into_iter().for_each(|value| members.set(to, value)),
+            Edit::Move(from, to) => {
+                if let Some(value) = members.remove(from) {
+                    members.set(to, value);
+                }
+            }
         }
     }
     members.to_json_bytes()

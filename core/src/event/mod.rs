@@ -1,18 +1,21 @@
 //! Events: one JSON object on each line of a log.
 //!
 //! An event has a head (`ts`, `source`, `type`) and any other fields. On disk the head is in one of two
-//! [envelopes](Envelope), or in tumwater's [old vocabulary](legacy). All three are read as the same [`Event`].
+//! [envelopes](Envelope), or in an [old vocabulary](legacy). All three are read as the same [`Event`].
 
 mod envelope;
 pub mod legacy;
 mod policy;
+mod projection;
 mod query;
 mod read;
 
-use std::borrow::Cow;
+use std::fmt;
 use std::ops::{ControlFlow, Range};
 
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::value::RawValue;
 
 pub use envelope::Envelope;
 pub(crate) use envelope::{Head, VERSION, given_time, write_versioned};
@@ -24,7 +27,7 @@ pub use read::{Block, Reader};
 use crate::json::{self, Field, Printer, Raw, ToJson};
 use crate::table::{self, Colour, Paint};
 use crate::time::{self, Calendar, Zone};
-use crate::{Error, Result, Text, text};
+use crate::{Error, Result, Text};
 
 /// What a reader that goes backwards through a log wants next.
 pub type Flow = ControlFlow<()>;
@@ -66,7 +69,7 @@ impl OlderStretch {
     }
 }
 
-/// One event, kept as JSON text.
+/// One event, kept as JSON text. With `serde_json` it is serialised as that object.
 ///
 /// ```
 /// use runcore::event::Query;
@@ -77,7 +80,7 @@ impl OlderStretch {
 /// assert_eq!(events[0].json(), r#"{"ts":5000,"source":"w1","type":"leg-started"}"#);
 /// # Ok::<(), runcore::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Event {
     /// A JSON object as UTF-8, and a NUL.
     terminated: Vec<u8>,
@@ -86,8 +89,12 @@ pub struct Event {
 }
 
 /// An event's `ts`, and where in its text its `source` and `type` are.
-#[derive(Clone, Debug)]
-struct KnownHead(f64, Range<u32>, Range<u32>);
+#[derive(Clone)]
+struct KnownHead {
+    ts: f64,
+    source: Range<u32>,
+    kind: Range<u32>,
+}
 
 impl PartialEq for Event {
     fn eq(&self, other: &Self) -> bool {
@@ -102,18 +109,25 @@ impl Event {
         Self { terminated: [json, b"\0"].concat(), head: None }
     }
 
-    /// An event as it stands on its line, given the `ts`, `source` and `type` that were scanned there.
-    fn from_line(line: &[u8], head: [Field; 3]) -> Self {
+    /// The same without a copy.
+    fn from_vec(mut json: Vec<u8>) -> Self {
+        json.push(0);
+        Self { terminated: json, head: None }
+    }
+
+    /// An event whose line is valid UTF-8, given the `ts`, `source` and `type` that were scanned there.
+    fn from_line(line: &[u8], ts: Field, source: Field, kind: Field) -> Self {
         let place = |text: &[u8]| {
             let start = (text.as_ptr().addr() - line.as_ptr().addr()) as u32;
             start..start + text.len() as u32
         };
-        match (text::mend_utf8(line), head) {
-            (Cow::Borrowed(_), [Field::Number(ts), Field::Text(source), Field::Text(kind)]) => {
-                Self { head: Some(KnownHead(ts, place(source), place(kind))), ..Self::from_json(line) }
+        let head = match (ts, source, kind) {
+            (Field::Number(ts), Field::Text(source), Field::Text(kind)) => {
+                Some(KnownHead { ts, source: place(source), kind: place(kind) })
             }
-            (mended, _) => Self::from_json(&mended),
-        }
+            _ => None,
+        };
+        Self { head, ..Self::from_json(line) }
     }
 
     /// The event as a JSON object, with U+FFFD for any half of a surrogate pair.
@@ -137,7 +151,7 @@ impl Event {
     /// Its `ts`, `source` and `type`.
     pub fn head(&self) -> [Field<'_>; 3] {
         let json = self.exact_json();
-        let Some(KnownHead(ts, source, kind)) = &self.head else {
+        let Some(KnownHead { ts, source, kind }) = &self.head else {
             return Raw::members_named(json, ["ts", "source", "type"])
                 .map(|raw| raw.map(Raw::field).unwrap_or_default());
         };
@@ -146,6 +160,10 @@ impl Event {
     }
 
     /// The event as a type of the caller's.
+    ///
+    /// # Errors
+    ///
+    /// The event does not fit that type.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.json()).map_err(|error| Error::invalid(format!("event: {error}")))
     }
@@ -157,17 +175,20 @@ impl Event {
 
     /// When it happened, in epoch milliseconds.
     pub fn ts(&self) -> Option<f64> {
-        self.head()[0].finite()
+        let [ts, _source, _kind] = self.head();
+        ts.finite()
     }
 
     /// Who logged it.
     pub fn source(&self) -> Option<Text> {
-        self.head()[1].string().map(|text| Text::from_wtf8(&text))
+        let [_ts, source, _kind] = self.head();
+        source.string().map(|text| Text::from_wtf8(&text))
     }
 
     /// Its `type`.
     pub fn kind(&self) -> Option<Text> {
-        self.head()[2].string().map(|text| Text::from_wtf8(&text))
+        let [_ts, _source, kind] = self.head();
+        kind.string().map(|text| Text::from_wtf8(&text))
     }
 
     /// Appends the event as a line for a terminal: local time, source, type, then `key=value` for the rest.
@@ -188,6 +209,28 @@ impl Event {
             table::push_clean(out, &[key, &b"="[..], value.bytes()].concat());
         }
         out.push(b'\n');
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Event({})", self.json())
+    }
+}
+
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        RawValue::from_string(self.json()).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        if !json.get().starts_with('{') {
+            return Err(de::Error::custom("expected an event, which is a JSON object"));
+        }
+        Ok(Self::from_json(json.get().as_bytes()))
     }
 }
 

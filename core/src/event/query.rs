@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::projection::Projection;
 use super::{Block, Event, Flow, Policy, Reader};
 use crate::json::{Chunk, Place, Skipped};
 use crate::time::{Clock, Moment, Window};
@@ -19,10 +20,20 @@ pub struct Query {
     pub until: Option<Moment>,
     /// Only those of these types.
     pub types: Option<Vec<Text>>,
+    /// Only those from these sources.
+    pub sources: Option<Vec<Text>>,
+    /// Only those whose `runId` is this.
+    pub run_id: Option<Text>,
+    /// Of each event only these top-level keys, in this order. The filters still see the whole event.
+    pub fields: Option<Vec<Text>>,
 }
 
 impl Query {
     /// The events of a whole log in memory, oldest first, and what could not be read.
+    ///
+    /// # Errors
+    ///
+    /// `since` or `until` is not a time, or the log is UTF-16 or over 4 GiB.
     pub fn run(&self, log: &[u8], clock: &Clock) -> Result<(Vec<Event>, Skipped)> {
         let (reader, mut gathering) = self.plan(clock)?;
         let _ = gathering.take(reader.read(Chunk::whole(log)?), Place::default());
@@ -30,10 +41,28 @@ impl Query {
     }
 
     /// The two halves of a read in pieces: chunks go through the reader, and its blocks to the gathering.
+    ///
+    /// # Errors
+    ///
+    /// `since` or `until` is not a time.
     pub fn plan(&self, clock: &Clock) -> Result<(Reader, Gathering)> {
-        let window = Window::new(&self.since, &self.until, clock)?;
-        let reader = Reader { window, types: self.types.clone(), ..Reader::new(Policy::GENERAL) };
-        Ok((reader, Gathering::new(self.last.unwrap_or(usize::MAX))))
+        Ok((self.reader(clock)?, Gathering::new(self.last.unwrap_or(usize::MAX))))
+    }
+
+    /// The reader of the events that pass every filter but `last`.
+    ///
+    /// # Errors
+    ///
+    /// `since` or `until` is not a time.
+    pub fn reader(&self, clock: &Clock) -> Result<Reader> {
+        Ok(Reader {
+            policy: Some(Policy::GENERAL),
+            window: Window::new(&self.since, &self.until, clock)?,
+            types: self.types.clone(),
+            sources: self.sources.clone(),
+            run_id: self.run_id.clone(),
+            projection: self.fields.as_deref().map(Projection::new),
+        })
     }
 }
 
@@ -60,8 +89,12 @@ impl Gathering {
             self.newest_first.extend(event);
             read_from = mark.start as usize;
         }
+        if self.newest_first.len() < self.limit {
+            self.skipped.push_front(&block.faults, 0, place);
+            return Flow::Continue(());
+        }
         self.skipped.push_front(&block.faults, read_from, place);
-        if self.newest_first.len() < self.limit { Flow::Continue(()) } else { Flow::Break(()) }
+        Flow::Break(())
     }
 
     /// The events, oldest first, and the faults among them.

@@ -1,12 +1,52 @@
 //! From a chunk of a log to its events.
 
+use std::borrow::Cow;
+
+use super::projection::Projection;
 use super::{Event, Head, Mark, Policy, envelope, legacy};
 use crate::json::{Chunk, Faults, Field, Framing, Place, Raw, Reason, Scanner, Skipped};
 use crate::time::Window;
 use crate::{Text, text};
 
-/// The keys that most events are judged by. The old vocabulary looks up a few more, for a few types.
-const KEYS: [&str; 11] = ["ts", "type", "source", "loop", "event", "id", "tick", "run", "role", "scope", "reason"];
+/// The keys that are picked out of each line. The old vocabulary looks up a few more, for a few types.
+const KEYS: [&str; 12] =
+    ["ts", "type", "source", "loop", "event", "id", "runId", "tick", "run", "role", "scope", "reason"];
+
+/// One line that is a JSON object, with the values of [`KEYS`].
+struct Scanned<'f, 'a> {
+    text: &'a [u8],
+    ts: Field<'a>,
+    head: Head<'f, 'a>,
+    run_id: Field<'a>,
+    fields: &'f [Field<'a>; KEYS.len()],
+}
+
+impl<'f, 'a> Scanned<'f, 'a> {
+    #[inline]
+    fn new(text: &'a [u8], fields: &'f [Field<'a>; KEYS.len()]) -> Self {
+        let [ts, kind, source, old_source, event, id, run_id, ..] = fields;
+        Self { text, ts: *ts, head: Head { kind, source, old_source, event, id }, run_id: *run_id, fields }
+    }
+
+    fn get(&self, key: &str) -> Field<'a> {
+        match KEYS.iter().position(|&known| known == key) {
+            Some(index) => self.fields[index],
+            None => Raw::member(self.text, key).map(Raw::field).unwrap_or_default(),
+        }
+    }
+
+    /// The event as UTF-8, in the flat envelope and today's vocabulary. Most lines are that already.
+    fn normalised(&self, policy: Policy, ts: f64) -> Cow<'a, [u8]> {
+        let edits =
+            if self.head.may_be_old(policy) { legacy::edits(|key| self.get(key)) } else { legacy::Edits::new() };
+        let json = if edits.is_empty() { text::mend_utf8(self.text) } else { legacy::apply(self.text, &edits).into() };
+        let time = Some(ts).filter(|ts| !ts.is_nan());
+        if self.head.is_versioned(policy) || (self.ts.is_string() && time.is_some()) {
+            return envelope::flatten(&json, time).into();
+        }
+        json
+    }
+}
 
 /// Turns chunks into [`Block`]s. One reader serves any number of threads.
 #[derive(Clone, Debug)]
@@ -15,11 +55,15 @@ pub struct Reader {
     pub(crate) policy: Option<Policy>,
     pub(crate) window: Window,
     pub(crate) types: Option<Vec<Text>>,
+    pub(crate) sources: Option<Vec<Text>>,
+    pub(crate) run_id: Option<Text>,
+    pub(crate) projection: Option<Projection>,
 }
 
-/// The lines of one chunk, each with its event if it has one that is wanted.
+/// The wanted events of one chunk.
 #[derive(Debug, Default)]
 pub struct Block {
+    /// The lines that have a wanted event, and the damaged ones, which have none.
     pub(crate) lines: Vec<(Mark, Option<Event>)>,
     pub(crate) faults: Faults,
 }
@@ -54,57 +98,55 @@ impl Reader {
 
     /// A reader of every line that is a JSON object, which it leaves as it is.
     pub fn verbatim() -> Self {
-        Self { policy: None, window: Window::default(), types: None }
+        Self { policy: None, window: Window::default(), types: None, sources: None, run_id: None, projection: None }
     }
 
     /// Reads one chunk.
     pub fn read(&self, chunk: Chunk) -> Block {
         let mut block = Block::default();
-        let mut scanner = Scanner::picking(KEYS, |_| self.policy.is_some());
-        scanner.lines(chunk, self.policy.map_or(Framing::Trimmed, |policy| policy.framing), |line| {
-            let (ts, event) = match (line.fields, self.policy) {
+        let framing = self.policy.map_or(Framing::Trimmed, |policy| policy.framing);
+        Scanner::picking(KEYS, |_| self.policy.is_some()).lines(chunk, framing, |line| {
+            let text = &chunk.bytes[line.span.clone()];
+            let undated = || Mark::new(&line.span, f64::NAN);
+            match (line.fields, self.policy) {
                 (Err(reason), _) => {
                     block.faults.push((line.span.start, reason));
-                    (f64::NAN, None)
+                    block.lines.push((undated(), None));
                 }
-                (Ok(_), None) => (f64::NAN, Some(Event::from_json(&text::mend_utf8(&chunk.bytes[line.span.clone()])))),
-                (Ok(fields @ [written, ..]), Some(policy)) => {
-                    let ts = policy.time(*written);
-                    if ts.is_nan() && !written.is_nullish() {
+                (Ok(_), None) => block.lines.push((undated(), Some(Event::from_json(&text::mend_utf8(text))))),
+                (Ok(fields), Some(policy)) => {
+                    let scanned = Scanned::new(text, fields);
+                    let ts = policy.time(scanned.ts);
+                    if ts.is_nan() && !scanned.ts.is_nullish() {
                         block.faults.push((line.span.start, Reason::NotATime));
                     }
-                    (ts, self.event(policy, &chunk.bytes[line.span.clone()], fields, ts))
+                    if self.wants(policy, &scanned, ts) {
+                        block.lines.push((Mark::new(&line.span, ts), Some(self.event(policy, &scanned, ts))));
+                    }
                 }
-            };
-            block.lines.push((Mark::new(&line.span, ts), event));
+            }
         });
         block
     }
 
-    fn event(&self, policy: Policy, line: &[u8], fields: &[Field; KEYS.len()], ts: f64) -> Option<Event> {
-        let [written_ts, kind, source, old_source, event, id, ..] = fields;
-        let head = Head { kind, source, old_source, event, id };
-        let is_of =
-            |types: &Vec<Text>| head.kind(policy).string().is_some_and(|kind| types.iter().any(|t| **t == *kind));
-        if !self.window.contains(ts) || !self.types.as_ref().is_none_or(is_of) {
-            return None;
+    #[inline]
+    fn wants(&self, policy: Policy, line: &Scanned, ts: f64) -> bool {
+        self.window.contains(ts)
+            && self.sources.as_ref().is_none_or(|sources| is_one_of(line.head.source(policy), sources))
+            && self.types.as_ref().is_none_or(|types| is_one_of(line.head.kind(policy), types))
+            && self.run_id.as_ref().is_none_or(|id| is_one_of(line.run_id, std::slice::from_ref(id)))
+    }
+
+    fn event(&self, policy: Policy, line: &Scanned, ts: f64) -> Event {
+        match (line.normalised(policy, ts), &self.projection) {
+            (json, Some(projection)) => projection.of(&json),
+            (Cow::Borrowed(json), None) => Event::from_line(json, line.ts, *line.head.source, *line.head.kind),
+            (Cow::Owned(json), None) => Event::from_vec(json),
         }
-        let edits = if head.may_be_old(policy) { edits_of(line, fields) } else { legacy::Edits::new() };
-        let needs_flattening = head.is_versioned(policy) || (written_ts.is_string() && !ts.is_nan());
-        if edits.is_empty() && !needs_flattening {
-            return Some(Event::from_line(line, [*written_ts, *source, *kind]));
-        }
-        let mut json = if edits.is_empty() { text::mend_utf8(line) } else { legacy::apply(line, &edits).into() };
-        if needs_flattening {
-            json = envelope::flatten(&json, (!ts.is_nan()).then_some(ts)).into();
-        }
-        Some(Event::from_json(&json))
     }
 }
 
-fn edits_of<'a>(line: &'a [u8], fields: &[Field<'a>; KEYS.len()]) -> legacy::Edits {
-    legacy::edits(|key| match KEYS.iter().position(|&known| known == key) {
-        Some(index) => fields[index],
-        None => Raw::member(line, key).map(Raw::field).unwrap_or_default(),
-    })
+#[inline]
+fn is_one_of(field: Field, wanted: &[Text]) -> bool {
+    field.string().is_some_and(|text| wanted.iter().any(|wanted| **wanted == *text))
 }

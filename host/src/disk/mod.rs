@@ -54,8 +54,6 @@ pub trait File: Send + Sync {
     fn set_mode(&self, mode: u32) -> io::Result<()>;
     /// Gives the file to a user and a group.
     fn set_owner(&self, owner: Owner) -> io::Result<()>;
-    /// Sets when the file was last written, in epoch nanoseconds. The file system may round it.
-    fn set_modified(&self, epoch_ns: u64) -> io::Result<()>;
 }
 
 /// What a file is opened for.

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::fs::{self, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{Access, Disk, File, FileId, Kind, Lock, Owner, Stat, system};
 use crate::clock::epoch_ms;
@@ -92,10 +92,6 @@ impl File for fs::File {
 
     fn set_owner(&self, owner: Owner) -> io::Result<()> {
         system::set_owner(self, owner)
-    }
-
-    fn set_modified(&self, epoch_ns: u64) -> io::Result<()> {
-        fs::File::set_modified(self, UNIX_EPOCH + Duration::from_nanos(epoch_ns))
     }
 }
 

@@ -548,13 +548,6 @@ impl File for Open {
             Ok(())
         })
     }
-
-    fn set_modified(&self, epoch_ns: u64) -> io::Result<()> {
-        self.process.perform("set_modified", |world, _| {
-            world.change(self.node).modified_ns = epoch_ns;
-            Ok(())
-        })
-    }
 }
 
 impl Drop for Open {
