@@ -26,9 +26,7 @@ mod files;
 mod locate;
 mod scan;
 
-#[doc(hidden)]
-pub use clock::zone;
-pub use clock::{Present, now};
+pub use clock::{Present, now, zone};
 pub use context::Context;
 pub use history::History;
 #[doc(hidden)]
@@ -37,6 +35,6 @@ pub use log::{EventLog, Follower};
 pub use recorder::Recorder;
 pub use registry::Registry;
 pub use runcore::json::{Skipped, SkippedLine, ToJson};
-pub use runcore::time::Moment;
-pub use runcore::{Error, ErrorCode, Result, Text};
+pub use runcore::time::{Clock, Moment, Zone, parse_span};
+pub use runcore::{Error, ErrorCode, INDEX_FILE, LEDGER_FILE, LOG_FILE, Result, Text};
 pub use spend::Ledger;

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::{DAY, HOUR, MINUTE, SECOND};
 
 /// The units of a duration, in the order they must come.
@@ -21,4 +23,19 @@ pub fn parse_duration(text: &[u8], least: f64) -> Option<f64> {
         total = Some(total.unwrap_or(0.0) + count * size);
     }
     total
+}
+
+/// A span as people write it: `500ms`, `45s` or `1h30m`.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// assert_eq!(runcore::time::parse_span("500ms"), Some(Duration::from_millis(500)));
+/// ```
+pub fn parse_span(text: &str) -> Option<Duration> {
+    let ms = match text.strip_suffix("ms") {
+        Some(digits) => digits.parse().ok()?,
+        None => parse_duration(text.as_bytes(), 0.0)? as u64,
+    };
+    Some(Duration::from_millis(ms))
 }

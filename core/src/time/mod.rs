@@ -6,7 +6,7 @@ mod moment;
 mod zone;
 
 pub(crate) use duration::UNITS;
-pub use duration::parse_duration;
+pub use duration::{parse_duration, parse_span};
 pub use iso::to_iso;
 pub(crate) use iso::{Iso, stored_time};
 pub(crate) use moment::Window;

@@ -1,8 +1,9 @@
 use std::fmt;
+use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer};
 
-use super::{Date, Iso, Zone, is_valid, looks_like_seconds, parse_duration};
+use super::{Date, Iso, Zone, is_valid, looks_like_seconds, parse_span};
 use crate::{Error, Result};
 
 /// The present, and the zone in which days are cut.
@@ -66,8 +67,27 @@ impl<'de> Deserialize<'de> for Moment {
     }
 }
 
+impl FromStr for Moment {
+    type Err = Error;
+
+    /// Checks a written time, which is still read by the clock of the query that it is given to.
+    fn from_str(text: &str) -> Result<Self> {
+        match Self::read(text.trim(), &Clock { now: 0.0, zone: Zone::UTC }) {
+            Some(_) => Ok(text.into()),
+            None => Err(Error::invalid(format!("{text:?} {NOT_A_TIME}"))),
+        }
+    }
+}
+
+const NOT_A_TIME: &str = "is not a time; use one like 7d, 1h30m, today or 2027-01-31";
+
 impl Moment {
-    fn resolve(&self, argument: &str, clock: &Clock) -> Result<f64> {
+    /// The time in epoch milliseconds.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a time. The message calls it `argument`.
+    pub fn resolve(&self, argument: &str, clock: &Clock) -> Result<f64> {
         let (ms, given) = match self {
             Self::At(ms) if looks_like_seconds(*ms) => {
                 return Err(Error::invalid(format!("{argument}: {ms} looks like seconds; use epoch milliseconds")));
@@ -75,17 +95,15 @@ impl Moment {
             Self::At(ms) => (is_valid(*ms).then_some(*ms), ms.to_string()),
             Self::Written(text) => (Self::read(text.trim(), clock), format!("{text:?}")),
         };
-        ms.ok_or_else(|| {
-            Error::invalid(format!("{argument}: {given} is not a time; use one like 7d, 1h30m, today or 2027-01-31"))
-        })
+        ms.ok_or_else(|| Error::invalid(format!("{argument}: {given} {NOT_A_TIME}")))
     }
 
     fn read(text: &str, clock: &Clock) -> Option<f64> {
         if text == "today" {
             return Some(clock.zone.day_start(clock.now));
         }
-        if let Some(ago) = parse_duration(text.as_bytes(), 0.0) {
-            return Some(clock.now - ago);
+        if let Some(ago) = parse_span(text) {
+            return Some(clock.now - ago.as_millis() as f64);
         }
         // JavaScript would also take a bare year, or February 30th. From a person, those are slips.
         let day = text.get(..10)?;

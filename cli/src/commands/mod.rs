@@ -1,0 +1,46 @@
+//! The commands: each has its options and a `run`.
+
+mod cancel;
+mod completions;
+mod follow;
+mod history;
+mod runs;
+mod spend;
+mod wait;
+
+use std::time::Duration;
+
+use clap::Subcommand;
+
+use crate::exit::{Result, Status};
+
+#[derive(Subcommand)]
+pub enum Command {
+    History(history::History),
+    Spend(spend::Spend),
+    Runs(runs::Runs),
+    Follow(follow::Follow),
+    Wait(wait::Wait),
+    Cancel(cancel::Cancel),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(&self) -> Result<Status> {
+        match self {
+            Self::History(command) => command.run(),
+            Self::Spend(command) => command.run(),
+            Self::Runs(command) => command.run(),
+            Self::Follow(command) => command.run(),
+            Self::Wait(command) => command.run(),
+            Self::Cancel(command) => command.run(),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}
+
+/// How many rows or events are shown unless the user says otherwise.
+const DEFAULT_ROWS: usize = 20;
+
+/// How long a follower that has caught up waits before it looks again.
+const FOLLOWER_PAUSE: Duration = Duration::from_millis(100);
