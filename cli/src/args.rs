@@ -118,7 +118,7 @@ pub fn dollars(typed: &str) -> Result<f64, String> {
 pub fn span(typed: &str) -> Result<Duration, String> {
     let span = match decimal(typed) {
         Some(seconds) => Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
-        None => runcore::time::parse_span(typed),
+        None => runcore_host::parse_span(typed),
     };
     span.ok_or_else(|| format!("{typed:?} is neither seconds nor a duration like 500ms, 90s or 1h30m"))
 }

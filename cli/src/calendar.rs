@@ -3,8 +3,7 @@
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use runcore::time::Clock;
-use runcore_host::Present;
+use runcore_host::{Clock, Present};
 
 use crate::args::WindowFlags;
 use crate::exit::Result;

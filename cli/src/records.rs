@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use clap::Args;
-use runcore::{INDEX_FILE, LEDGER_FILE, LOG_FILE};
-use runcore_host::{EventLog, History, Ledger, Registry, Text};
+use runcore_host::{EventLog, History, INDEX_FILE, LEDGER_FILE, LOG_FILE, Ledger, Registry, Text};
 
 use crate::dialect;
 use crate::exit::{Failure, Result};

@@ -2,7 +2,6 @@
 #![no_main]
 
 use runcore::event::{Envelope, Query};
-use runcore::table::Colour;
 use runcore::time::{Clock, parse_duration, to_iso};
 
 libfuzzer_sys::fuzz_target!(|input: (f64, u8, &str)| {
@@ -19,7 +18,6 @@ libfuzzer_sys::fuzz_target!(|input: (f64, u8, &str)| {
         let [flat, versioned] = [Envelope::Flat, Envelope::Versioned].map(|envelope| {
             let line = envelope.line(event.as_bytes(), 0.0).ok()?;
             let event = Query::default().run(&line, &clock).unwrap().0.remove(0);
-            event.push_line(&mut Vec::new(), &clock.zone, Colour::Off);
             Some(event.ts().unwrap().trunc())
         });
         assert_eq!(flat, versioned);

@@ -73,7 +73,7 @@ class History {
   /** @param {import('../types/index').HistoryQuery & { signal?: AbortSignal }} [options] */
   follow(options) {
     const [signal, query] = splitSignal(options);
-    const follower = this.#history.follow(...queryArguments(query), false);
+    const follower = this.#history.follow(...queryArguments(query));
     async function* rows() {
       while (!signal?.aborted) {
         const [ended, more] = await follower.poll();

@@ -13,7 +13,6 @@ use napi::bindgen_prelude::{
 use napi::{Env, ScopedTask, ValueType, sys};
 use runcore::event::Event;
 use runcore::json::ToJson;
-use runcore::table::Colour;
 use runcore::{Error, text};
 
 use crate::errors::to_exception;
@@ -134,11 +133,6 @@ pub fn event_arrays(mut events: &[Event]) -> Vec<Str> {
         events.split_off(..count).filter(|some| !some.is_empty()).map(event_array)
     };
     std::iter::from_fn(next).collect()
-}
-
-/// Whether a table is painted.
-pub fn colour(on: bool) -> Colour {
-    if on { Colour::On } else { Colour::Off }
 }
 
 /// Work for Node's thread pool.

@@ -4,17 +4,13 @@ use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
-use runcore::history::{RowTable, SummaryQuery};
+use runcore::history::SummaryQuery;
 use runcore::json::{Field, Skipped, from_slice};
-use runcore::time::Zone;
-use runcore_host::history::{Group, Query, Row, RowFollower};
+use runcore_host::history::{Group, Row, RowFollower};
 use runcore_host::{History, Present};
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, guarded, locked, promise};
+use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
 use crate::columns::Columns;
-
-/// Text for a terminal, how many lines were skipped, and the answer's one flag: `covered`, or a poll's `more`.
-type Report = (Str, f64, bool);
 
 fn pack(rows: &[Row]) -> Vec<Columns> {
     Columns::of(rows, |batch, row| {
@@ -29,14 +25,6 @@ pub(crate) fn pack_tally(batch: &mut Columns, [counts @ .., cost, last_change, d
     // The sum of a caller's durations can be any double, so no value can stand for its absence.
     let is_timed = Field::Number(u8::from(!duration.is_nullish()).into());
     counts.into_iter().fold(batch, Columns::whole).whole(is_timed).double(cost).double(last_change).double(duration);
-}
-
-fn report(text: Vec<u8>, skipped: &Skipped, covered: bool) -> Report {
-    (Str(text), skipped.count as f64, covered)
-}
-
-fn zone(query: &Query, present: &Present) -> runcore::Result<Zone> {
-    Ok(present.clock(query.time_zone.as_deref())?.zone)
 }
 
 #[napi]
@@ -78,31 +66,11 @@ impl NativeHistory {
     }
 
     #[napi]
-    pub fn rows_table(&self, query: Str, now: f64, tz: Option<String>, coloured: bool) -> Answer<Report> {
-        answer(|| {
-            let (query, present) = (from_slice("query", &query)?, Present { now, tz });
-            let (answer, zone) = (self.0.rows_at(&query, &present)?, zone(&query, &present)?);
-            let text = (!answer.rows.is_empty()).then(|| RowTable::new(colour(coloured)).lines(&answer.rows, &zone));
-            Ok(report(text.unwrap_or_default(), &answer.skipped, answer.covered))
-        })
-    }
-
-    #[napi]
-    pub fn summary_table(&self, query: Str, now: f64, tz: Option<String>, coloured: bool) -> Answer<Report> {
-        answer(|| {
-            let (SummaryQuery { by, runs }, present) = (SummaryQuery::from_json(&query)?, Present { now, tz });
-            let (answer, zone) = (self.0.summary_at(by, &runs, &present)?, zone(&runs, &present)?);
-            let text = (answer.total.runs > 0).then(|| answer.table(by, &zone, colour(coloured)));
-            Ok(report(text.unwrap_or_default(), &answer.skipped, answer.covered))
-        })
-    }
-
-    #[napi]
-    pub fn follow(&self, query: Str, now: f64, tz: Option<String>, coloured: bool) -> Answer<NativeRowFollower> {
+    pub fn follow(&self, query: Str, now: f64, tz: Option<String>) -> Answer<NativeRowFollower> {
         answer(|| {
             let (query, present) = (from_slice("query", &query)?, Present { now, tz });
             let following = Arc::new(Mutex::new(Following(self.0.follow_at(&query, &present)?, Skipped::default())));
-            Ok(NativeRowFollower { following, table: RowTable::new(colour(coloured)), zone: zone(&query, &present)? })
+            Ok(NativeRowFollower { following })
         })
     }
 }
@@ -113,8 +81,6 @@ struct Following(RowFollower, Skipped);
 #[napi]
 pub struct NativeRowFollower {
     following: Arc<Mutex<Following>>,
-    table: RowTable,
-    zone: Zone,
 }
 
 #[napi]
@@ -128,15 +94,6 @@ impl NativeRowFollower {
             let ended = following.0.poll()?;
             following.1.append(ended.skipped);
             Ok((pack(&ended.rows), ended.more))
-        })
-    }
-
-    /// The lines for the rows, how many lines were skipped, and whether there are more.
-    #[napi]
-    pub fn poll_table(&mut self) -> Answer<Report> {
-        answer(|| {
-            let ended = locked(&self.following).0.poll()?;
-            Ok(report(self.table.lines(&ended.rows, &self.zone), &ended.skipped, ended.more))
         })
     }
 

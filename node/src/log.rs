@@ -2,17 +2,10 @@
 
 use napi_derive::napi;
 use runcore::json::from_slice;
-use runcore_host::log::{Event, Query};
 use runcore_host::{EventLog, Follower, Present};
 use serde::Deserialize;
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, event_arrays, guarded, promise};
-
-fn lines(events: &[Event], zone: Option<String>, tz: Option<String>, coloured: bool) -> runcore::Result<Str> {
-    let (zone, mut text) = (Present { now: 0.0, tz }.clock(zone.as_deref())?.zone, Vec::new());
-    events.iter().for_each(|event| event.push_line(&mut text, &zone, colour(coloured)));
-    Ok(Str(text))
-}
+use crate::bridge::{Answer, Promise, Str, answer, event_arrays, guarded, promise};
 
 #[napi]
 pub struct NativeLog(pub(crate) EventLog);
@@ -51,21 +44,6 @@ impl NativeLog {
         })
     }
 
-    /// The lines of the last events for a terminal, how many lines were skipped, and the cursor.
-    #[napi]
-    pub fn last_lines(
-        &self,
-        last: f64,
-        zone: Option<String>,
-        tz: Option<String>,
-        coloured: bool,
-    ) -> Answer<(Str, f64, String)> {
-        answer(|| {
-            let read = self.0.read(&Query { last: Some(last as usize), ..Query::default() })?;
-            Ok((lines(&read.events, zone, tz, coloured)?, read.skipped.count as f64, read.cursor.to_string()))
-        })
-    }
-
     #[napi]
     pub fn follow(&self, options: Str) -> Answer<NativeFollower> {
         answer(|| {
@@ -88,21 +66,6 @@ impl NativeFollower {
             let batch = self.0.poll(options.and_then(|options| options.max_bytes))?;
             let skipped = (batch.skipped.count > 0).then(|| Str::json(&batch.skipped));
             Ok((event_arrays(&batch.events), skipped, batch.reset, batch.more))
-        })
-    }
-
-    /// The lines for a terminal, how many lines were skipped, and `more`.
-    #[napi]
-    pub fn poll_lines(
-        &mut self,
-        max_bytes: u32,
-        zone: Option<String>,
-        tz: Option<String>,
-        coloured: bool,
-    ) -> Answer<(Str, f64, bool)> {
-        answer(|| {
-            let batch = self.0.poll(Some(max_bytes.into()))?;
-            Ok((lines(&batch.events, zone, tz, coloured)?, batch.skipped.count as f64, batch.more))
         })
     }
 

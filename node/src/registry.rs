@@ -2,38 +2,13 @@
 
 use napi_derive::napi;
 use runcore::json::from_slice;
-use runcore::registry::runs_table;
-use runcore_host::Present;
 use runcore_host::registry::{Registry, StopReason, WaitOptions};
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, promise};
+use crate::bridge::{Answer, Promise, Str, answer, promise};
 
 /// What `lib/registry.js` drives. Arguments that are objects arrive as JSON, and rows leave as JSON.
 #[napi]
 pub struct RegistryHandle(pub(crate) Registry);
-
-/// The registry in an index of any name.
-#[napi]
-pub fn open_index(file: String) -> Answer<RegistryHandle> {
-    answer(|| Registry::of_file(file.as_ref()).map(RegistryHandle))
-}
-
-/// The table, which is empty if there are no runs.
-#[napi]
-pub fn runs_table_of(
-    registry: &RegistryHandle,
-    filter: Str,
-    zone: Option<String>,
-    now: f64,
-    tz: Option<String>,
-    coloured: bool,
-) -> Answer<Str> {
-    answer(|| {
-        let (clock, runs) =
-            (Present { now, tz }.clock(zone.as_deref())?, registry.0.list(&from_slice("filter", &filter)?)?);
-        Ok(Str(if runs.is_empty() { Vec::new() } else { runs_table(&runs, &clock, colour(coloured)) }))
-    })
-}
 
 /// Makes a registry.
 #[napi]

@@ -4,10 +4,10 @@ use std::mem::take;
 
 use napi_derive::napi;
 use runcore::json::{Field, from_slice};
-use runcore_host::spend::{Group, Query};
+use runcore_host::spend::Group;
 use runcore_host::{Ledger, Present};
 
-use crate::bridge::{Answer, Promise, Str, answer, colour, promise};
+use crate::bridge::{Answer, Promise, Str, answer, promise};
 use crate::columns::Columns;
 
 #[napi]
@@ -44,18 +44,6 @@ impl NativeLedger {
                     .double(Field::Number(sums.amount));
             });
             Ok((Str::json(&rollup), groups))
-        })
-    }
-
-    /// The table, which is empty if there are no calls, and how many lines were skipped.
-    #[napi]
-    pub fn rollup_table(&self, query: Str, now: f64, tz: Option<String>, coloured: bool) -> Answer<(Str, f64)> {
-        answer(|| {
-            let query: Query = from_slice("query", &query)?;
-            let rollup = self.0.rollup_at(&query, &Present { now, tz })?;
-            let text =
-                (rollup.total.calls > 0 || rollup.budget.is_some()).then(|| rollup.table(query.by, colour(coloured)));
-            Ok((Str(text.unwrap_or_default()), rollup.skipped.count as f64))
         })
     }
 }

@@ -25,8 +25,7 @@ pub use query::{Gathering, Query};
 pub use read::{Block, Reader};
 
 use crate::json::{self, Field, Printer, Raw, ToJson};
-use crate::table::{self, Colour, Paint};
-use crate::time::{self, Calendar, Zone};
+use crate::time;
 use crate::{Error, Result, Text};
 
 /// What a reader that goes backwards through a log wants next.
@@ -189,26 +188,6 @@ impl Event {
     pub fn kind(&self) -> Option<Text> {
         let [_ts, _source, kind] = self.head();
         kind.string().map(|text| Text::from_wtf8(&text))
-    }
-
-    /// Appends the event as a line for a terminal: local time, source, type, then `key=value` for the rest.
-    pub fn push_line(&self, out: &mut Vec<u8>, zone: &Zone, colour: Colour) {
-        let mut fields = Raw::parse(self.exact_json()).and_then(Raw::members).unwrap_or_default();
-        let mut take = |key| fields.remove(key).map(Raw::field).unwrap_or_default();
-        let mut cell = Vec::new();
-        Calendar::new(zone).push_time(&mut cell, take("ts").finite().unwrap_or(f64::NAN));
-        Paint::Faint.apply(out, &cell, colour);
-        for (key, paint) in [("source", Paint::Accent), ("type", Paint::Heading)] {
-            cell.clear();
-            table::push_clean(&mut cell, take(key).text().as_deref().unwrap_or(table::DASH));
-            out.extend_from_slice(b"  ");
-            paint.apply(out, &cell, colour);
-        }
-        for (key, value) in fields.iter() {
-            out.extend_from_slice(b"  ");
-            table::push_clean(out, &[key, &b"="[..], value.bytes()].concat());
-        }
-        out.push(b'\n');
     }
 }
 

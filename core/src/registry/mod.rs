@@ -24,7 +24,6 @@ pub mod lock;
 
 mod answers;
 mod concurrency;
-mod display;
 mod entry;
 mod format;
 mod index;
@@ -37,8 +36,6 @@ mod row;
 pub use answers::{CancelAnswer, RunInfo, StopReason, Waited};
 #[doc(hidden)]
 pub use concurrency::check_concurrency;
-#[doc(hidden)]
-pub use display::runs_table;
 pub(crate) use entry::Entry;
 pub(crate) use format::write_row;
 pub use format::{MAX_INDEX_BYTES, SCHEMA_VERSION, Unreadable};

@@ -5,7 +5,6 @@
 //! that for a ledger in memory.
 
 mod calls;
-mod display;
 mod entry;
 mod money;
 mod query;
