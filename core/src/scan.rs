@@ -57,3 +57,33 @@ pub trait Reducer {
     /// Takes the next block, and says whether more could change the answer.
     fn reduce(&mut self, block: BlockOf<Self>, place: Place) -> Flow;
 }
+
+/// A reducer that is only a function of each block.
+pub struct FnReducer<R, F> {
+    reader: R,
+    route: Route,
+    reduce: F,
+}
+
+impl<R: BlockReader, F: FnMut(Arc<R::Block>, Place) -> Flow> FnReducer<R, F> {
+    /// A reducer that gives each block to `reduce`.
+    pub fn new(reader: R, route: Route, reduce: F) -> Self {
+        Self { reader, route, reduce }
+    }
+}
+
+impl<R: BlockReader + Clone, F: FnMut(Arc<R::Block>, Place) -> Flow> Reducer for FnReducer<R, F> {
+    type Reader = R;
+
+    fn reader(&self) -> R {
+        self.reader.clone()
+    }
+
+    fn route(&self) -> Route {
+        self.route
+    }
+
+    fn reduce(&mut self, block: Arc<R::Block>, place: Place) -> Flow {
+        (self.reduce)(block, place)
+    }
+}

@@ -4,16 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::event::{Flow, Policy};
+use runcore::event::Policy;
 use runcore::history::{Evidence, Found, Search};
-use runcore::json::{Place, Printer, Skipped, ToJson};
+use runcore::json::{Printer, Skipped, ToJson};
+use runcore::scan::{Flow, FnReducer, Route};
 use runcore::spend::Endings;
 use runcore::time::Clock;
 
 pub use runcore::history::{Class, Group, GroupBy, Query, Row, Rows, Summary, Tally};
 
-use crate::files::{Archives, LineFile, Origin, Tail, again_if_cut};
-use crate::scan::{Cache, Route, Segment, scan_all, was_cut};
+use crate::backend::folder::FileLines;
+use crate::backend::{Segment, Stream, Tail, again_if_cut, was_cut};
+use crate::scan::Driver;
 use crate::{Context, Present};
 
 /// The finished runs of a log and its archives. Keep it, or a clone: a repeated query parses only what has changed.
@@ -26,10 +28,9 @@ use crate::{Context, Present};
 /// assert_eq!(answer.rows[0].role, Some("qa".into()));
 /// # Ok::<(), runcore_host::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct History {
-    pub(crate) origin: Origin,
-    pub(crate) cache: Arc<Cache<Policy>>,
+    pub(crate) log: Stream,
 }
 
 impl History {
@@ -40,12 +41,23 @@ impl History {
 
     /// The same, on another disk or with other tuning.
     pub fn with_context(log: impl AsRef<Path>, context: Context) -> Result<Self> {
-        Ok(Self { origin: Origin::File(LineFile::named(log.as_ref(), Archives::Any, context)?), cache: Arc::default() })
+        let lines = FileLines::log(log.as_ref(), None, &context)?;
+        Ok(Self { log: Stream::new(Arc::new(lines), Driver::new(context)) })
     }
 
     /// The history in the bytes of a log.
-    pub fn from_bytes(log: impl Into<Arc<[u8]>>) -> Self {
-        Self { origin: Origin::Bytes(log.into(), Context::default()), cache: Arc::default() }
+    pub fn from_bytes(log: impl Into<Vec<u8>>) -> Self {
+        Self { log: Stream::of_bytes(log.into()) }
+    }
+
+    /// Roughly the memory that it keeps between calls.
+    pub fn memory_bytes(&self) -> usize {
+        self.log.memory_bytes()
+    }
+
+    /// Frees what it has cached. It can still be used.
+    pub fn release_memory(&self) {
+        self.log.release_memory();
     }
 
     /// The runs that a query asks for, last in the log first.
@@ -56,7 +68,7 @@ impl History {
     /// The same, for a caller with a clock of its own.
     pub fn rows_at(&self, query: &Query, present: &Present) -> Result<Rows> {
         let search = query.search_for_rows(&present.clock(query.time_zone.as_deref())?)?;
-        Ok(self.find(search, self.origin.newest()?)?.into_rows())
+        Ok(self.find(search, self.log.lines.newest()?)?.into_rows())
     }
 
     /// Counts and sums of the runs that a query asks for.
@@ -67,7 +79,7 @@ impl History {
     /// The same, for a caller with a clock of its own.
     pub fn summary_at(&self, by: GroupBy, query: &Query, present: &Present) -> Result<Summary> {
         let search = query.search_for_summary(&present.clock(query.time_zone.as_deref())?)?;
-        Ok(self.find(search, self.origin.newest()?)?.into_summary(by))
+        Ok(self.find(search, self.log.lines.newest()?)?.into_summary(by))
     }
 
     /// Starts to follow the runs that end from now on and pass the query's filters. If the query has `last` or
@@ -78,55 +90,37 @@ impl History {
 
     /// The same, for a caller with a clock of its own.
     pub fn follow_at(&self, query: &Query, present: &Present) -> Result<RowFollower> {
-        let (file, clock) = (self.origin.file("follow")?, present.clock(query.time_zone.as_deref())?);
-        let live = self.origin.newest()?.map(|live| file.whole_records(&live)).transpose()?;
-        let tail = file.cursor_after(live.as_ref())?.into();
+        let clock = present.clock(query.time_zone.as_deref())?;
+        let live = self.log.live("follow")?.newest()?.map(|live| live.whole_records()).transpose()?;
+        let tail = self.log.cursor_after(live.as_ref())?.into();
         let past = query.has_past().then(|| (query.clone(), clock.clone(), live));
         Ok(RowFollower { history: self.clone(), filters: query.search_for_rows(&clock)?, past, tail })
     }
 
-    /// Gives the evidence of a segment, and of every archive before it, to `take` until that breaks.
-    pub(crate) fn read_back(
-        &self,
-        rules: Policy,
-        route: Route,
-        from: Option<Segment>,
-        mut take: impl FnMut(&Evidence, Place) -> Flow,
-    ) -> Result<()> {
-        let visit = self.cache.visit(self.origin.context(), rules);
-        for segment in self.origin.backwards_from(from) {
-            if visit.scan(&segment?, route, &mut take)?.is_break() {
-                break;
-            }
-        }
-        Ok(())
-    }
-
     fn find(&self, mut search: Search, from: Option<Segment>) -> Result<Found> {
         search.expect(from.as_ref().map_or(0, |segment| segment.end));
-        self.read_back(search.rules(), route_for(&search), from, |evidence, place| search.take(evidence, place))?;
+        self.log.drive_to(from.as_ref(), &mut search)?;
         Ok(search.finish())
     }
 
     /// How every run with an id ended.
     pub(crate) fn endings(&self) -> Result<Endings> {
         let mut endings = Endings::default();
-        self.read_back(Policy::GENERAL, Route::BACKWARDS, self.origin.newest()?, |evidence, _| {
-            endings.take(evidence);
+        self.log.drive(&mut FnReducer::new(Policy::GENERAL, Route::Backwards, |evidence, _| {
+            endings.take(&evidence);
             Flow::Continue(())
-        })?;
+        }))?;
         Ok(endings)
     }
 
     /// Moves a tail on, and gives each run that ended meanwhile to `found`, as the log stood at its end.
     pub(crate) fn ended_since(&self, tail: &mut Tail, filters: &Search, mut found: impl FnMut(Found)) -> Result<Ended> {
         const BYTES_AT_ONCE: u64 = 256 << 10;
-        let file = self.origin.file("follow")?;
+        let file = self.log.live("follow")?;
         let Some(news) = tail.advance(file, BYTES_AT_ONCE)? else { return Ok(Ended::default()) };
         let mut ended = Ended { reset: news.reset, more: news.more, ..Ended::default() };
         let (rules, mut blocks) = (filters.rules(), Vec::new());
-        scan_all(
-            &file.context,
+        self.log.driver.for_each_block(
             &news.lines,
             |chunk| Evidence::read(chunk, rules),
             |evidence, place| {
@@ -137,18 +131,14 @@ impl History {
         for (evidence, offset) in &blocks {
             for (mut search, flow) in filters.each_end(evidence) {
                 if flow.is_continue() {
-                    let earlier = Some(news.lines.part(news.file_start..*offset));
-                    self.read_back(rules, Route::RECENT, earlier, |evidence, place| search.take(evidence, place))?;
+                    let earlier = news.lines.part(news.file_start..*offset);
+                    self.log.drive_to(Some(&earlier), &mut search)?;
                 }
                 found(filters.narrow(search));
             }
         }
         Ok(ended)
     }
-}
-
-pub(crate) fn route_for(search: &Search) -> Route {
-    if search.may_end_early() { Route::RECENT } else { Route::BACKWARDS }
 }
 
 /// What one poll of a [`RowFollower`] found.

@@ -12,6 +12,8 @@
 //! themselves are in the crate [`runcore`], which does no I/O.
 
 #[doc(hidden)]
+pub mod backend;
+#[doc(hidden)]
 pub mod dialect;
 pub mod disk;
 pub mod history;
@@ -22,8 +24,8 @@ pub mod spend;
 
 mod clock;
 mod context;
-mod files;
 mod locate;
+mod mutex;
 mod scan;
 
 pub use clock::{Present, now, zone};

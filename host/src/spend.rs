@@ -4,14 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::event::Flow;
-use runcore::spend::{Endings, Entry, Pass, Reader, Summing};
+use runcore::scan::{Flow, FnReducer, Route};
+use runcore::spend::{Endings, Entry, Pass, Summing};
 use serde::{Deserialize, Serialize};
 
 pub use runcore::spend::{Budget, Dimension, Group, Price, Prices, Query, Rollup, Sums, Tokens, Where};
 
-use crate::files::{Appender, Archives, LineFile, Manner, Origin};
-use crate::scan::{Cache, Route, Segment};
+use crate::backend::folder::FileLines;
+use crate::backend::{Durability, Segment, Stream};
+use crate::scan::Driver;
 use crate::{Context, History, Present, log, now};
 
 /// How a [`Ledger`] sums.
@@ -35,14 +36,12 @@ pub struct Options {
 /// assert_eq!(today.budget.map(|budget| budget.remaining), Some(0.75));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Ledger {
-    pub(crate) origin: Origin,
-    writer: Option<Arc<Appender>>,
+    pub(crate) ledger: Stream,
     /// The log beside the ledger, which tells how the runs of its rows ended.
     pub(crate) history: Option<History>,
     pub(crate) prices: Arc<Prices>,
-    cache: Arc<Cache<Reader>>,
 }
 
 impl Ledger {
@@ -53,24 +52,32 @@ impl Ledger {
 
     /// The same, on another disk or with other tuning.
     pub fn with_context(file: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
-        let file = LineFile::named(file.as_ref(), Archives::None, context.clone())?;
-        let history = History::with_context(file.path.with_file_name(runcore::LOG_FILE), context)?;
-        let writer = Arc::new(Appender::new(file.clone(), None, Manner::General));
-        Ok(Self { writer: Some(writer), history: Some(history), ..Self::of(Origin::File(file), options)? })
+        let lines = FileLines::ledger(file.as_ref(), &context)?;
+        let history = History::with_context(lines.file().path.with_file_name(runcore::LOG_FILE), context.clone())?;
+        Self::on(Stream::new(Arc::new(lines), Driver::new(context)), Some(history), options)
     }
 
     /// A ledger in memory, which can only be summed.
-    pub fn from_bytes(bytes: impl Into<Arc<[u8]>>, options: Options) -> Result<Self> {
-        Self::of(Origin::Bytes(bytes.into(), Context::default()), options)
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>, options: Options) -> Result<Self> {
+        Self::on(Stream::of_bytes(bytes.into()), None, options)
     }
 
-    fn of(origin: Origin, options: Options) -> Result<Self> {
+    pub(crate) fn on(ledger: Stream, history: Option<History>, options: Options) -> Result<Self> {
         options.prices.check()?;
-        Ok(Self { origin, writer: None, history: None, prices: Arc::new(options.prices), cache: Arc::default() })
+        Ok(Self { ledger, history, prices: Arc::new(options.prices) })
     }
 
-    pub(crate) fn writer(&self) -> Result<&Appender> {
-        self.origin.file("append").map(|_| self.writer.as_deref().expect("a ledger in a file has a writer"))
+    /// Roughly the memory that it keeps between calls.
+    pub fn memory_bytes(&self) -> usize {
+        self.ledger.memory_bytes() + self.history.as_ref().map_or(0, History::memory_bytes)
+    }
+
+    /// Frees what it has cached. It can still be used.
+    pub fn release_memory(&self) {
+        self.ledger.release_memory();
+        if let Some(history) = &self.history {
+            history.release_memory();
+        }
     }
 
     /// Appends a call: anything that serialises as the object that [`Entry`] describes.
@@ -80,7 +87,7 @@ impl Ledger {
 
     /// Appends a call given as JSON text. It is stamped `now` unless it has a `ts`.
     pub fn append_json(&self, row: &[u8], now: f64) -> Result<()> {
-        self.writer()?.append(&Entry::parse(row)?.line(now)?, false)
+        self.ledger.live("append")?.append(&Entry::parse(row)?.line(now)?, Durability::Crash)
     }
 
     /// Sums the calls that a query asks for. A missing file has none.
@@ -91,9 +98,9 @@ impl Ledger {
     /// The same, for a caller with a clock of its own.
     pub fn rollup_at(&self, query: &Query, present: &Present) -> Result<Rollup> {
         let mut summing = query.summing(&self.prices, &present.clock(query.time_zone.as_deref())?)?;
-        if let Some(ledger) = self.origin.newest()? {
+        if let Some(ledger) = self.ledger.lines.newest()? {
             let endings = || self.history.as_ref().map_or_else(|| Ok(Endings::default()), History::endings);
-            sum(&mut summing, &ledger, &self.cache, self.origin.context(), endings)?;
+            sum(&mut summing, &ledger, &self.ledger.driver, endings)?;
         }
         Ok(summing.into_rollup(query.budget))
     }
@@ -103,20 +110,19 @@ impl Ledger {
 pub(crate) fn sum(
     summing: &mut Summing,
     ledger: &Segment,
-    cache: &Cache<Reader>,
-    context: &Context,
+    driver: &Driver,
     endings: impl Fn() -> Result<Endings>,
 ) -> Result<()> {
-    let visit = cache.visit(context, summing.reader());
     loop {
         let mut failure = None;
-        let _ = visit.scan(ledger, Route::FORWARDS, |calls, place| {
-            if summing.needs_endings(calls) {
+        let mut reducer = FnReducer::new(summing.reader(), Route::Forwards, |calls, place| {
+            if summing.needs_endings(&calls) {
                 failure = endings().map(|endings| summing.set_endings(endings)).err();
             }
-            summing.take(calls, place);
+            summing.take(&calls, place);
             if failure.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
-        })?;
+        });
+        driver.drive([Ok(ledger.clone())], &mut reducer)?;
         failure.map_or(Ok(()), Err)?;
         if summing.end_pass() == Pass::Done {
             return Ok(());

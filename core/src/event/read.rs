@@ -61,7 +61,7 @@ pub struct Reader {
 }
 
 /// The wanted events of one chunk.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Block {
     /// The lines that have a wanted event, and the damaged ones, which have none.
     pub(crate) lines: Vec<(Mark, Option<Event>)>,

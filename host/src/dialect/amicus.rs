@@ -6,25 +6,25 @@ use std::path::{Path, PathBuf};
 use runcore::Result;
 use runcore::dialect::amicus::{self as rules, SpendQuery};
 use runcore::event::{Event, Flow, Reader};
-use runcore::spend::{self, Endings};
+use runcore::spend::Endings;
 use runcore::time::Zone;
 
 use super::is_absence;
-use crate::files::{Appender, Archives, LineFile, Manner, Tail};
-use crate::scan::{Cache, Segment, in_batches, scan_all};
+use crate::Present;
+use crate::backend::folder::{Appender, Archives, FileLines, LineFile, Manner};
+use crate::backend::{Durability, Segment, Tail};
+use crate::scan::{Driver, in_batches};
 use crate::spend::sum;
-use crate::{Context, Present};
 
 /// The event logs and ledgers in any number of folders, with one cache.
 #[derive(Default)]
 pub struct Files {
-    context: Context,
-    cache: Cache<spend::Reader>,
+    driver: Driver,
 }
 
 impl Files {
     fn file(&self, path: PathBuf) -> LineFile {
-        LineFile { context: self.context.clone(), path, archives: Archives::None }
+        LineFile { context: self.driver.context.clone(), path, archives: Archives::None }
     }
 
     fn ledger(&self, folder: &Path) -> Result<Option<Segment>> {
@@ -35,18 +35,20 @@ impl Files {
     /// Appends an event to the log in a folder that exists.
     pub fn append_event(&self, folder: &Path, payload: &[u8], now: f64) -> Result<()> {
         let line = rules::event_line(payload, now)?;
-        Appender::new(self.file(folder.join(runcore::LOG_FILE)), None, Manner::InExistingFolder).append(&line, false)
+        Appender::new(self.file(folder.join(runcore::LOG_FILE)), None, Manner::InExistingFolder)
+            .append(&line, Durability::Crash)
     }
 
     /// Appends a run to the ledger in a folder.
     pub fn append_spend(&self, folder: &Path, run: &[u8], now: f64) -> Result<()> {
         let line = rules::spend_line(run, now)?;
-        Appender::new(self.file(folder.join(runcore::LEDGER_FILE)), None, Manner::General).append(&line, false)
+        Appender::new(self.file(folder.join(runcore::LEDGER_FILE)), None, Manner::General)
+            .append(&line, Durability::Crash)
     }
 
     /// Gives the rows of the ledger in a folder to `take`, many at a time.
     pub fn spend_rows<T: Send>(&self, folder: &Path, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
-        self.ledger(folder)?.map_or(Ok(Vec::new()), |ledger| objects(&self.context, &ledger, pack))
+        self.ledger(folder)?.map_or(Ok(Vec::new()), |ledger| objects(&self.driver, &ledger, pack))
     }
 
     /// The text of the spend doc.
@@ -54,7 +56,7 @@ impl Files {
         let mut summing = query.summing(present.now, if query.has_window() { present.local().zone } else { Zone::UTC });
         let mut rows = Vec::new();
         if let Some(ledger) = self.ledger(folder)? {
-            sum(&mut summing, &ledger, &self.cache, &self.context, || Ok(Endings::default()))?;
+            sum(&mut summing, &ledger, &self.driver, || Ok(Endings::default()))?;
             let read_row = |span: &Range<u64>| {
                 let mut line = vec![0; (span.end - span.start) as usize];
                 ledger.read(&mut line, span.start).map(|()| SpendQuery::listed_row(&line))
@@ -76,15 +78,18 @@ impl Files {
 
     /// A tail that has read nothing yet.
     pub fn tail(&self, file: PathBuf) -> EventTail {
-        EventTail { file: self.file(file), tail: Tail::default() }
+        EventTail {
+            lines: FileLines::new(self.file(file), None, Manner::General),
+            driver: self.driver.uncached(),
+            tail: Tail::default(),
+        }
     }
 }
 
 /// What `pack` makes of the objects in each block of a segment.
-fn objects<T: Send>(context: &Context, segment: &Segment, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
+fn objects<T: Send>(driver: &Driver, segment: &Segment, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
     let (reader, mut packed) = (Reader::verbatim(), Vec::new());
-    scan_all(
-        context,
+    driver.for_each_block(
         segment,
         |chunk| pack(&Vec::from_iter(reader.read(chunk).into_events())),
         |block, _| {
@@ -96,16 +101,17 @@ fn objects<T: Send>(context: &Context, segment: &Segment, pack: impl Fn(&[Event]
 
 /// Follows one file, whatever its objects are.
 pub struct EventTail {
-    file: LineFile,
+    lines: FileLines,
+    driver: Driver,
     tail: Tail,
 }
 
 impl EventTail {
     /// What `pack` makes of the new events, many at a time. What cannot be read now is tried again at the next poll.
     pub fn poll<T: Send>(&mut self, pack: impl Fn(&[Event]) -> T + Sync) -> Option<Vec<T>> {
-        let mut tail = Some(self.tail).filter(|tail| !tail.looks_idle(&self.file))?;
-        let news = tail.advance(&self.file, u64::MAX).ok()??;
-        let packed = objects(&self.file.context, &news.lines, pack).ok()?;
+        let mut tail = Some(self.tail).filter(|tail| !self.lines.file().looks_idle(tail))?;
+        let news = tail.advance(&self.lines, u64::MAX).ok()??;
+        let packed = objects(&self.driver, &news.lines, pack).ok()?;
         self.tail = tail;
         Some(packed)
     }

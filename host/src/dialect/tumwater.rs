@@ -7,17 +7,17 @@ use runcore::dialect::tumwater::{
     self as rules, Command, DayWindow, LiveTable, Output, RowSearch, TablePart, WindowEvents,
 };
 use runcore::event::legacy::Edits;
-use runcore::event::{Event, Flow, Gathering, Policy, Reader};
+use runcore::event::{Event, Flow, Gathering, Reader};
 use runcore::history::{Found, Search};
-use runcore::json::Place;
+use runcore::scan::{FnReducer, Reducer, Route};
 use runcore::time::Clock;
 use runcore::{ErrorCode, Result};
 
 use super::is_absence;
-use crate::files::{Appender, Archives, LineFile, Manner, Origin, Rotation, Tail};
-use crate::history::route_for;
-use crate::scan::{Cache, Route, Segment, in_batches, scan};
-use crate::{Context, History};
+use crate::History;
+use crate::backend::folder::{Appender, Archives, FileLines, LineFile, Manner, Rotation, open_segment};
+use crate::backend::{Durability, Segment, Stream, Tail};
+use crate::scan::{Driver, in_batches};
 
 /// How many rows are put into words as one piece of work. Their text stays within the processor's cache.
 pub const ROWS_AT_ONCE: usize = 2048;
@@ -28,8 +28,7 @@ pub type Printed = Box<dyn Iterator<Item = Vec<u8>>>;
 /// The logs of any number of projects, with one cache.
 #[derive(Default)]
 pub struct Logs {
-    context: Context,
-    cache: Arc<Cache<Policy>>,
+    driver: Driver,
 }
 
 /// The live file, if it is there, and the archives before it.
@@ -42,7 +41,7 @@ fn generations(file: &LineFile) -> (Option<Result<Segment>>, impl Iterator<Item 
 impl Logs {
     fn file(&self, root: &Path) -> LineFile {
         LineFile {
-            context: self.context.clone(),
+            context: self.driver.context.clone(),
             path: rules::log_path(root),
             archives: Archives::UpTo(rules::ARCHIVES),
         }
@@ -52,7 +51,9 @@ impl Logs {
     pub fn append(&self, root: &Path, event: Vec<u8>) -> Result<Edits> {
         let (line, edits) = rules::event_line(event)?;
         let rotation = Rotation { bytes: rules::ROTATE_BYTES, keep: Some(rules::ARCHIVES) };
-        Appender::new(self.file(root), Some(rotation), Manner::Tumwater).append(&line, false).map(|()| edits)
+        Appender::new(self.file(root), Some(rotation), Manner::Tumwater)
+            .append(&line, Durability::Crash)
+            .map(|()| edits)
     }
 
     /// The last events of the live file's whole lines, and the offset at which those end.
@@ -62,10 +63,10 @@ impl Logs {
         let mut read = || {
             let live = self.file(root).open_live().ok()?.filter(|_| limit > 0)?;
             let end = live.line_end().ok()??;
-            let take = |block, place: Place| gathering.take(block, place);
-            scan(&self.context, &live.part(live.start..end), Route::TAIL, |chunk, _| reader.read(chunk), take)
-                .ok()
-                .map(|_| end)
+            let mut reducer = FnReducer::new(reader.clone(), Route::Recent, |block, place| {
+                gathering.take(Arc::unwrap_or_clone(block), place)
+            });
+            self.driver.drive([Ok(live.part(live.start..end))], &mut reducer).ok().map(|()| end)
         };
         let end = read().unwrap_or(0);
         (gathering.finish().0, end)
@@ -82,16 +83,11 @@ impl Logs {
             let end = segment.and_then(|segment| {
                 let mut end = segment.line_end()?.unwrap_or(0);
                 let line_end = end;
-                let _ = scan(
-                    &self.context,
-                    &segment,
-                    Route::BACKWARDS,
-                    |chunk, _| reader.read(chunk),
-                    |block, place| {
-                        end = end.max(block.event_ends().last().map_or(0, |at| place.offset + at as u64));
-                        events.take(block, line_end.saturating_sub(place.offset))
-                    },
-                )?;
+                let mut reducer = FnReducer::new(reader.clone(), Route::Backwards, |block, place| {
+                    end = end.max(block.event_ends().last().map_or(0, |at| place.offset + at as u64));
+                    events.take(Arc::unwrap_or_clone(block), line_end.saturating_sub(place.offset))
+                });
+                self.driver.drive([Ok(segment)], &mut reducer)?;
                 Ok(end)
             });
             live_end = if is_live { *end.as_ref().unwrap_or(&0) } else { live_end };
@@ -111,11 +107,15 @@ impl Logs {
     }
 
     fn rows_in(&self, segments: impl Iterator<Item = Result<Segment>>, mut search: RowSearch) -> (Found, bool) {
-        let (visit, route) = (self.cache.visit(&self.context, rules::POLICY), route_for(&search.search));
         for segment in segments.flatten() {
             search.search.expect(segment.end);
-            let flow = visit.scan(&segment, route, |evidence, _| search.take(evidence));
-            if flow.is_ok_and(|flow| flow.is_break()) || search.end_file().is_break() {
+            let mut flow = Flow::Continue(());
+            let mut reducer = FnReducer::new(search.search.reader(), search.search.route(), |evidence, _| {
+                flow = search.take(&evidence);
+                flow
+            });
+            let _ = self.driver.drive([Ok(segment)], &mut reducer);
+            if flow.is_break() || search.end_file().is_break() {
                 break;
             }
         }
@@ -124,7 +124,7 @@ impl Logs {
 
     /// The text of a project's settings.
     pub fn config(&self, root: &Path) -> Option<Vec<u8>> {
-        let config = Segment::open(&*self.context.disk, &rules::config_path(root)).ok()??;
+        let config = open_segment(&*self.driver.context.disk, &rules::config_path(root)).ok()??;
         let mut text = vec![0; (config.end - config.start).min(runcore::json::MAX_LINE_BYTES as u64) as usize];
         config.read(&mut text, config.start).ok().map(|()| text)
     }
@@ -154,9 +154,10 @@ impl Logs {
             return Ok((Box::new(TablePart::join(parts).chain([text])), None));
         }
         let live = live.and_then(|live| live.whole_lines().ok()).or_else(|| file.before(None).next()?.ok());
-        let tail = file.cursor_after(live.as_ref()).unwrap_or_default().into();
-        let history = History { origin: Origin::File(file), cache: Arc::clone(&self.cache) };
-        let (found, _) = self.rows_in(history.origin.backwards_from(live), command.search(clock));
+        let log = Stream::new(Arc::new(FileLines::new(file, None, Manner::Tumwater)), self.driver.clone());
+        let tail = log.cursor_after(live.as_ref()).unwrap_or_default().into();
+        let (found, _) = self.rows_in(log.newest_first(live.as_ref()), command.search(clock));
+        let history = History { log };
         let (filters, mut table) = (command.search(clock).search, LiveTable::new(command));
         Ok((Box::new([table.lines(found)].into_iter()), Some(Following { history, filters, table, tail })))
     }

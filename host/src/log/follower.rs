@@ -5,8 +5,7 @@ use runcore::event::{Event, Policy, Reader};
 use runcore::json::{Chunk, Printer, Skipped, ToJson};
 use runcore::{Error, Result};
 
-use crate::files::{Cursor, LineFile, Tail, again_if_cut};
-use crate::scan::scan_all;
+use crate::backend::{Cursor, Stream, Tail, again_if_cut};
 
 /// Where following starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +73,9 @@ impl ToJson for Batch {
 /// assert_eq!(resumed.events[0].kind(), Some("second".into()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+#[derive(Debug)]
 pub struct Follower {
-    file: LineFile,
+    log: Stream,
     /// The end of what has been read.
     tail: Tail,
     /// The end of what has been handed out.
@@ -92,8 +92,8 @@ impl Follower {
 
     const READ_AHEAD_BYTES: u64 = 256 << 10;
 
-    pub(super) fn new(file: LineFile, cursor: Cursor) -> Self {
-        Self { file, tail: cursor.into(), cursor, waiting: VecDeque::new(), skipped: Skipped::default(), resets: 0 }
+    pub(super) fn new(log: Stream, cursor: Cursor) -> Self {
+        Self { log, tail: cursor.into(), cursor, waiting: VecDeque::new(), skipped: Skipped::default(), resets: 0 }
     }
 
     /// The place after the last event that was handed out.
@@ -148,7 +148,9 @@ impl Follower {
         let mut is_first = true;
         loop {
             let before = *tail;
-            let Some(news) = tail.advance(&self.file, max_bytes)? else { return Ok(Batch { more: false, ..batch }) };
+            let Some(news) = tail.advance(&*self.log.lines, max_bytes)? else {
+                return Ok(Batch { more: false, ..batch });
+            };
             let length = news.lines.end - news.lines.start;
             // A reset comes first in its batch, and only the first line may pass the limit.
             if !is_first && (news.reset || length > max_bytes) {
@@ -161,7 +163,7 @@ impl Follower {
                 let ends = block.event_ends().take_while(|_| wants_cursors);
                 (ends.map(|end| cursor.after(&chunk.bytes[..end], end as u64)).collect::<Vec<_>>(), block)
             };
-            scan_all(&self.file.context, &news.lines, read, |(ends, block), place| {
+            self.log.driver.for_each_block(&news.lines, read, |(ends, block), place| {
                 block.report(&mut batch.skipped, place);
                 batch.events.extend(block.into_events());
                 if let Some(cursors) = &mut cursors {

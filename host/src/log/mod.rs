@@ -5,17 +5,20 @@ mod follower;
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::json::{Place, Printer, Skipped, ToJson};
+use runcore::json::{Printer, Skipped, ToJson};
+use runcore::scan::{FnReducer, Route};
 use runcore::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub use follower::{Batch, Follower, Start};
 pub use runcore::event::{Envelope, Event, Query};
 
-pub use crate::files::{Cursor, Rotation};
+pub use crate::backend::Cursor;
+pub use crate::backend::folder::Rotation;
 
-use crate::files::{Appender, Archives, LineFile, Manner, Origin};
-use crate::scan::{Route, scan};
+use crate::backend::folder::FileLines;
+use crate::backend::{Durability, Stream};
+use crate::scan::Driver;
 use crate::{Context, Present, now};
 
 /// How an [`EventLog`] writes.
@@ -64,10 +67,9 @@ impl ToJson for Events {
 /// assert_eq!(read.events[0].kind(), Some("wake".into()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct EventLog {
-    origin: Origin,
-    writer: Option<Arc<Appender>>,
+    pub(crate) log: Stream,
     options: Options,
 }
 
@@ -79,21 +81,17 @@ impl EventLog {
 
     /// The same, on another disk or with other tuning.
     pub fn with_context(file: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
-        if options.rotate.is_some_and(|rotation| rotation.bytes == 0) {
-            return Err(Error::invalid("rotate.bytes: expected a size above 0"));
-        }
-        let file = LineFile::named(file.as_ref(), Archives::Any, context)?;
-        let writer = Appender::new(file.clone(), options.rotate, Manner::General);
-        Ok(Self { origin: Origin::File(file), writer: Some(Arc::new(writer)), options })
+        let lines = FileLines::log(file.as_ref(), options.rotate, &context)?;
+        Ok(Self { log: Stream::new(Arc::new(lines), Driver::new(context)), options })
     }
 
     /// A log in memory, which can only be read.
-    pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Self {
-        Self { origin: Origin::Bytes(bytes.into(), Context::default()), writer: None, options: Options::default() }
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::on(Stream::of_bytes(bytes.into()))
     }
 
-    pub(crate) fn writer(&self) -> Result<&Appender> {
-        self.origin.file("append").map(|_| self.writer.as_deref().expect("a log in a file has a writer"))
+    pub(crate) fn on(log: Stream) -> Self {
+        Self { log, options: Options::default() }
     }
 
     /// Appends an event: anything that serialises as an object. It is stamped with the time unless it has a `ts`.
@@ -103,7 +101,8 @@ impl EventLog {
 
     /// Appends an event given as JSON text. It is stamped `now` unless it has a `ts`.
     pub fn append_json(&self, event: &[u8], now: f64) -> Result<()> {
-        self.writer()?.append(&self.options.envelope.line(event, now)?, self.options.sync)
+        let durability = if self.options.sync { Durability::PowerLoss } else { Durability::Crash };
+        self.log.live("append")?.append(&self.options.envelope.line(event, now)?, durability)
     }
 
     /// Reads events, from the archives too. A missing file has none.
@@ -114,28 +113,25 @@ impl EventLog {
     /// The same, for a caller with a clock of its own.
     pub fn read_at(&self, query: &Query, present: &Present) -> Result<Events> {
         let (reader, mut gathering) = query.plan(&present.local())?;
-        let route = if query.last.is_some() { Route::TAIL } else { Route::BACKWARDS };
-        let newest = self.origin.newest()?;
-        let cursor = self.origin.end_cursor(newest.as_ref())?;
-        for segment in self.origin.backwards_from(newest) {
-            let take = |block, place: Place| gathering.take(block, place);
-            if scan(self.origin.context(), &segment?, route, |chunk, _| reader.read(chunk), take)?.is_break() {
-                break;
-            }
-        }
+        let route = if query.last.is_some() { Route::Recent } else { Route::Backwards };
+        let newest = self.log.lines.newest()?;
+        let cursor = self.log.cursor_after(newest.as_ref())?;
+        let mut reducer =
+            FnReducer::new(reader, route, |block, place| gathering.take(Arc::unwrap_or_clone(block), place));
+        self.log.drive_to(newest.as_ref(), &mut reducer)?;
         let (events, skipped) = gathering.finish();
         Ok(Events { events, cursor, skipped })
     }
 
     /// Starts to follow the log.
     pub fn follow(&self, from: Start) -> Result<Follower> {
-        let file = self.origin.file("follow")?.clone();
+        self.log.live("follow")?;
         let cursor = match from {
             Start::Beginning => Cursor::default(),
-            Start::End => self.origin.end_cursor(self.origin.newest()?.as_ref())?,
+            Start::End => self.log.end()?,
             Start::At(cursor) => cursor,
         };
-        Ok(Follower::new(file, cursor))
+        Ok(Follower::new(self.log.clone(), cursor))
     }
 }
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use runcore::event::Policy;
 use runcore::recorder::{Closing, Counters, Ending, MergeSearch, Places, Record, Trail};
+use runcore::scan::{Flow, FnReducer, Route};
 use runcore::spend::Endings;
 use runcore::{Result, Text};
 
 use super::Options;
-use crate::files::{Cursor, Origin, Tail};
+use crate::backend::{Backend, Cursor, Durability, Folder, Stream, Tail};
 use crate::registry::{Recovery, Row, Transaction};
-use crate::scan::{Cache, Route, scan_all};
-use crate::{Context, EventLog, History, Ledger, log, now, spend};
+use crate::scan::Driver;
+use crate::{Context, EventLog, History, Ledger, now, spend};
 
 pub(super) struct Books {
     pub log: EventLog,
@@ -35,25 +36,21 @@ pub(crate) fn recovery_beside(index: &Path, context: &Context) -> Option<Recover
 
 impl Books {
     pub fn new(home: &Path, Options { prices, rotate, .. }: Options, context: &Context) -> Result<Self> {
-        let ledger = Ledger::with_context(home.join(runcore::LEDGER_FILE), spend::Options { prices }, context.clone())?;
-        Ok(Self {
-            log: EventLog::with_context(
-                home.join(runcore::LOG_FILE),
-                log::Options { rotate, ..Default::default() },
-                context.clone(),
-            )?,
-            history: ledger.history.clone().expect("a ledger in a file has a log beside it"),
-            ledger,
-        })
+        let backend = Folder::new(home, rotate, context)?;
+        let log = Stream::new(backend.log(), Driver::new(context.clone()));
+        let ledger = Stream::new(backend.ledger(), Driver::new(context.clone()));
+        let history = History { log: log.clone() };
+        let ledger = Ledger::on(ledger, Some(history.clone()), spend::Options { prices })?;
+        Ok(Self { log: EventLog::on(log), history, ledger })
     }
 
     /// Makes the files that are missing, so that readers can tell a new Recorder from a wrong path.
     pub fn create(&self) -> Result<()> {
-        if self.history.origin.newest()?.is_none() {
+        if self.log.log.lines.newest()?.is_none() {
             self.log_durably(&[])?;
         }
-        if self.ledger.origin.newest()?.is_none() {
-            self.ledger.writer()?.sync()?;
+        if self.ledger.ledger.lines.newest()?.is_none() {
+            self.ledger.ledger.lines.sync()?;
         }
         Ok(())
     }
@@ -66,59 +63,52 @@ impl Books {
     }
 
     pub fn places(&self) -> Result<Places> {
-        let end =
-            |origin: &Origin| origin.end_cursor(origin.newest()?.as_ref()).map(|cursor| cursor.to_string().into());
-        Ok(Places { log: end(&self.history.origin)?, ledger: end(&self.ledger.origin)? })
+        let end = |stream: &Stream| stream.end().map(|cursor| cursor.to_string().into());
+        Ok(Places { log: end(&self.log.log)?, ledger: end(&self.ledger.ledger)? })
     }
 
     pub fn counters(&self) -> Result<Counters> {
-        let (log, mut counters) = (&self.history.origin, Counters::default());
-        for segment in log.backwards_from(log.newest()?) {
-            scan_all(log.context(), &segment?, Counters::in_log, |more, _| {
-                counters.merge(more);
-            })?;
+        let log = &self.log.log;
+        let mut counters = Counters::default();
+        for segment in log.newest_first(log.lines.newest()?.as_ref()) {
+            log.driver.for_each_block(&segment?, Counters::in_log, |more, _| counters.merge(more))?;
         }
         Ok(counters)
     }
 
     pub fn find_merges(&self, mut search: MergeSearch) -> Result<MergeSearch> {
-        let newest = self.history.origin.newest()?;
-        self.history.read_back(Policy::GENERAL, Route::RECENT, newest, |evidence, _| search.take(evidence))?;
+        self.log
+            .log
+            .drive(&mut FnReducer::new(Policy::GENERAL, Route::Recent, |evidence, _| search.take(&evidence)))?;
         Ok(search)
     }
 
     /// Appends lines, if there are any, and syncs the log in any case.
     pub fn log_durably(&self, lines: &[u8]) -> Result<()> {
-        if lines.is_empty() { self.log.writer()?.sync() } else { self.log.writer()?.append(lines, true) }
+        if lines.is_empty() {
+            self.log.log.lines.sync()
+        } else {
+            self.log.log.lines.append(lines, Durability::PowerLoss)
+        }
     }
 
     /// What the log holds of a run.
     pub fn trail(&self, run: &Record) -> Result<Trail> {
-        let (log, reader, mut trail) = (self.history.origin.file("end")?, Trail::reader(), Trail::default());
-        let mut tail = tail_at(&run.places.log);
-        while let Some(news) = tail.advance_to_end(log)? {
-            scan_all(
-                &log.context,
-                &news.lines,
-                |chunk| reader.read(chunk),
-                |block, _| {
-                    trail.take(run, block);
-                },
-            )?;
-            if !news.more {
-                break;
-            }
-        }
+        let mut trail = Trail::default();
+        let mut reducer = FnReducer::new(Trail::reader(), Route::Forwards, |block, _| {
+            trail.take(run, Arc::unwrap_or_clone(block));
+            Flow::Continue(())
+        });
+        self.log.log.drive_after(&mut tail_at(&run.places.log), &mut reducer)?;
         Ok(trail)
     }
 
     /// Makes a run's spend durable, and then its end. What is left is to settle its row.
     pub fn close(&self, run: &Record, ending: Option<&Ending>, trail: Trail) -> Result<Closing> {
-        let (ledger, mut spent) = (self.ledger.origin.file("end")?, run.summing());
+        let (ledger, mut spent) = (&*self.ledger.ledger.lines, run.summing());
         if let Some(news) = tail_at(&run.places.ledger).advance_to_end(ledger)?.filter(|news| !news.lines.is_empty()) {
-            self.ledger.writer()?.sync()?;
-            let uncached = Context { cache_bytes: 0, ..ledger.context.clone() };
-            spend::sum(&mut spent, &news.lines, &Cache::default(), &uncached, || Ok(Endings::default()))?;
+            self.ledger.ledger.lines.sync()?;
+            spend::sum(&mut spent, &news.lines, &self.ledger.ledger.driver.uncached(), || Ok(Endings::default()))?;
         }
         let closing = run.close(ending, &trail, &spent, now())?;
         self.log_durably(&closing.lines).map(|()| closing)

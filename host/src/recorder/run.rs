@@ -8,6 +8,7 @@ use runcore::{Error, ErrorCode, Result, Text};
 use serde::Serialize;
 
 use super::books::Books;
+use crate::backend::Durability;
 use crate::registry::{Outcome, Run, State, Steps, StopReason, locked};
 use crate::{Registry, log, now};
 
@@ -35,7 +36,7 @@ impl OpenRun {
     /// Logs the start of a run whose row is stored.
     pub(super) fn start(record: Record, registry: Registry, books: Arc<Books>) -> Result<Self> {
         let run = registry.attach(record.id.clone());
-        if let Err(error) = record.start_line().and_then(|line| books.log.writer()?.append(&line, false)) {
+        if let Err(error) = record.start_line().and_then(|line| books.log.log.lines.append(&line, Durability::Crash)) {
             // Should this fail too, the registry's next write carries it.
             let _ = run.settle(&Outcome::because(State::Failed, &error.to_string()));
             return Err(error);
@@ -65,7 +66,7 @@ impl OpenRun {
         self.registry.deferred().check_open()?;
         let line = self.record.spend_line(row, &self.books.ledger.prices, now)?;
         match *locked(&self.ending) {
-            None => self.books.ledger.writer()?.append(&line, false),
+            None => self.books.ledger.ledger.lines.append(&line, Durability::Crash),
             Some(_) => {
                 Err(Error::new(ErrorCode::Closed, format!("run {} has ended, and takes no more spend", self.record.id)))
             }

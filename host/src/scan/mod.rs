@@ -1,89 +1,143 @@
-//! The scan engine: a file is cut into blocks, which are read on several threads and handed over in order.
+//! The one scan loop: segments are cut into blocks, which are parsed on several threads and reduced in order.
 
 mod cache;
 mod pipeline;
 mod placement;
-mod segment;
 
-pub(crate) use cache::Cache;
+use std::sync::Arc;
+
 pub use pipeline::in_batches;
-pub(crate) use segment::{Segment, was_cut};
-
 use runcore::Result;
-use runcore::event::Flow;
 use runcore::json::{Chunk, Place};
+use runcore::scan::{BlockReader, Flow, Reducer, Route};
 
 use crate::Context;
+use crate::backend::Segment;
+use cache::Cache;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Forwards,
-    Backwards,
-}
-
-/// How a segment is gone through.
+/// How a segment is cut and shared among threads.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Route {
-    pub direction: Direction,
-    pub block_bytes: usize,
+struct Layout {
+    is_backwards: bool,
+    block_bytes: usize,
     /// How many blocks are read before other threads are started. A scan that ends within them is spared the cost.
-    pub blocks_alone: usize,
+    blocks_alone: usize,
 }
 
-impl Route {
-    /// From the start to the end.
-    pub const FORWARDS: Self = Self { direction: Direction::Forwards, block_bytes: 256 << 10, blocks_alone: 0 };
-    /// From the end, and probably a long way.
-    pub const BACKWARDS: Self = Self { direction: Direction::Backwards, ..Self::FORWARDS };
-    /// From the end, and probably not far.
-    pub const RECENT: Self = Self { block_bytes: 64 << 10, blocks_alone: 12, ..Self::BACKWARDS };
-    /// The same, for blocks that are not cached.
-    pub const TAIL: Self = Self { block_bytes: 16 << 10, blocks_alone: 32, ..Self::BACKWARDS };
+/// Drives reducers. A clone shares its cache.
+#[derive(Clone)]
+pub(crate) struct Driver {
+    pub context: Context,
+    cache: Option<Arc<Cache>>,
+}
 
-    fn block_bytes(&self, context: &Context) -> usize {
-        context.block_bytes.unwrap_or(self.block_bytes).max(1)
+impl Driver {
+    pub fn new(context: Context) -> Self {
+        Self { cache: Some(Arc::new(Cache::new(context.cache_bytes))), context }
+    }
+
+    /// A driver for lines that will not be read again.
+    pub fn uncached(&self) -> Self {
+        Self { context: self.context.clone(), cache: None }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.cache.as_deref().map_or(0, Cache::weight)
+    }
+
+    pub fn release_memory(&self) {
+        if let Some(cache) = &self.cache {
+            cache.clear();
+        }
+    }
+
+    /// Gives a reducer the blocks of these segments, which come in the order of its route, until it has enough.
+    pub fn drive<R: Reducer>(
+        &self,
+        segments: impl IntoIterator<Item = Result<Segment>>,
+        reducer: &mut R,
+    ) -> Result<()> {
+        let reader = reducer.reader();
+        let cache_key = reader.cache_key();
+        let layout = self.layout(reducer.route(), cache_key.is_some());
+        let visit = self.cache.as_deref().zip(cache_key).map(|(cache, key)| cache.visit(key, layout.block_bytes));
+        for segment in segments {
+            let segment = segment?;
+            let mut reduce = |block, place: Place| reducer.reduce(block, place);
+            let flow = match &visit {
+                None => self.scan(&segment, layout, |chunk, _| Arc::new(reader.read(chunk)), reduce)?,
+                Some(visit) => {
+                    let (known, mut fresh) = visit.open(segment.id);
+                    let read = |chunk: Chunk, number| known.read(&reader, chunk, number);
+                    let flow = self.scan(&segment, layout, read, |read, place| reduce(fresh.note(read), place));
+                    drop(known);
+                    visit.keep(segment.id, fresh);
+                    flow?
+                }
+            };
+            segment.release();
+            if flow.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each block of one segment to `read`, on any thread, and what that makes to `take`, first block first.
+    pub fn for_each_block<T: Send>(
+        &self,
+        segment: &Segment,
+        read: impl Fn(Chunk) -> T + Sync,
+        mut take: impl FnMut(T, Place),
+    ) -> Result<()> {
+        let take = |block, place: Place| {
+            take(block, place);
+            Flow::Continue(())
+        };
+        self.scan(segment, self.layout(Route::Forwards, false), |chunk, _| read(chunk), take).map(drop)
+    }
+
+    fn layout(&self, route: Route, is_cacheable: bool) -> Layout {
+        // A short scan wastes less of a small block, but each cached block has a fixed cost.
+        let (block_bytes, blocks_alone) = match route {
+            Route::Forwards | Route::Backwards => (256 << 10, 0),
+            Route::Recent if is_cacheable => (64 << 10, 12),
+            Route::Recent => (16 << 10, 32),
+        };
+        let block_bytes = self.context.block_bytes.unwrap_or(block_bytes).max(1);
+        Layout { is_backwards: route != Route::Forwards, block_bytes, blocks_alone }
+    }
+
+    /// `read` also gets the number of the block, which an append does not change.
+    fn scan<T: Send>(
+        &self,
+        segment: &Segment,
+        layout: Layout,
+        read: impl Fn(Chunk, u64) -> T + Sync,
+        mut take: impl FnMut(T, Place) -> Flow,
+    ) -> Result<Flow> {
+        let numbers = segment.blocks(layout.block_bytes);
+        let work = |step: usize, buffer: &mut Vec<u8>| -> Result<Option<(T, u64)>> {
+            let number = if layout.is_backwards { numbers.end - 1 - step as u64 } else { numbers.start + step as u64 };
+            let block = segment.block(number, layout.block_bytes, buffer)?;
+            Ok(block.map(|(chunk, offset)| (read(chunk, number), offset)))
+        };
+        let mut failure = None;
+        let count = (numbers.end - numbers.start) as usize;
+        let flow = pipeline::run(count, layout.blocks_alone, self.context.threads, work, |made| match made {
+            Ok(Some((block, offset))) => take(block, Place { file: segment.path(), offset }),
+            Ok(None) => Flow::Continue(()),
+            Err(error) => {
+                failure = Some(error);
+                Flow::Break(())
+            }
+        });
+        failure.map_or(Ok(flow), Err)
     }
 }
 
-/// Gives each block of a segment to `read`, on any thread, and what that makes to `take`, in order on this one.
-/// `read` also gets the number of the block, which an append does not change.
-pub(crate) fn scan<T: Send>(
-    context: &Context,
-    segment: &Segment,
-    route: Route,
-    read: impl Fn(Chunk, u64) -> T + Sync,
-    mut take: impl FnMut(T, Place) -> Flow,
-) -> Result<Flow> {
-    let block_bytes = route.block_bytes(context);
-    let blocks = segment.blocks(block_bytes);
-    let count = (blocks.end - blocks.start) as usize;
-    let work = |step: usize, buffer: &mut Vec<u8>| {
-        let forwards = route.direction == Direction::Forwards;
-        let number = if forwards { blocks.start + step as u64 } else { blocks.end - 1 - step as u64 };
-        Ok(segment.block(number, block_bytes, buffer)?.map(|(chunk, offset)| (read(chunk, number), offset)))
-    };
-    let mut failure = None;
-    let flow = pipeline::run(count, route.blocks_alone, context.threads, work, |made: Result<_>| match made {
-        Ok(Some((block, offset))) => take(block, Place { file: segment.path(), offset }),
-        Ok(None) => Flow::Continue(()),
-        Err(error) => {
-            failure = Some(error);
-            Flow::Break(())
-        }
-    });
-    failure.map_or(Ok(flow), Err)
-}
-
-/// The same from start to end, with no way to stop.
-pub(crate) fn scan_all<T: Send>(
-    context: &Context,
-    segment: &Segment,
-    read: impl Fn(Chunk) -> T + Sync,
-    mut take: impl FnMut(T, Place),
-) -> Result<()> {
-    let take = |block, place: Place| {
-        take(block, place);
-        Flow::Continue(())
-    };
-    scan(context, segment, Route::FORWARDS, |chunk, _| read(chunk), take).map(drop)
+impl Default for Driver {
+    fn default() -> Self {
+        Self::new(Context::default())
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
-use runcore::event::Flow;
+use runcore::scan::Flow;
 
 use super::placement;
 

@@ -12,6 +12,7 @@ use runcore::{Error, Result};
 use serde::Deserialize;
 
 use super::{LineFile, TRIES};
+use crate::backend::Durability;
 use crate::disk::{Access, File, Lock, Stat, folder_of, if_present, sync_ancestors, sync_dir, uninterrupted};
 
 /// After this long, a line is appended without the lock.
@@ -74,8 +75,8 @@ impl Appender {
         Error::io("append to", &self.file.path, error)
     }
 
-    /// Appends whole lines in one write. With `sync`, they survive a power loss.
-    pub fn append(&self, lines: &[u8], sync: bool) -> Result<()> {
+    /// Appends whole lines in one write.
+    pub fn append(&self, lines: &[u8], durability: Durability) -> Result<()> {
         let mut may_rotate = true;
         loop {
             let (live, stat) = self.lock_live().map_err(|error| self.failed(error))?;
@@ -97,7 +98,10 @@ impl Appender {
                 false => live.file.write_all(lines),
             };
             written.map_err(|error| self.failed(error))?;
-            return if sync { self.make_durable(live, stat) } else { Ok(()) };
+            return match durability {
+                Durability::Crash => Ok(()),
+                Durability::PowerLoss => self.make_durable(live, stat),
+            };
         }
     }
 

@@ -4,8 +4,8 @@ use std::str::FromStr;
 use runcore::hash::Digest;
 use runcore::{Error, Result};
 
+use super::Segment;
 use crate::disk::FileId;
-use crate::scan::Segment;
 
 /// How many of the bytes before a cursor are hashed.
 const WITNESS_BYTES: usize = 1024;

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use runcore::{Error, Result};
 
-use super::{Cursor, TRIES};
+use super::content::{Archive, OpenFile};
+use super::{TRIES, open_segment};
 use crate::Context;
+use crate::backend::{Generation, Segment};
 use crate::disk::{FileId, folder_of, if_present, uninterrupted, with_suffix};
-use crate::scan::Segment;
 
 /// Which archives a file may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,13 +26,6 @@ pub(crate) struct LineFile {
     pub context: Context,
     pub path: PathBuf,
     pub archives: Archives,
-}
-
-/// The live file, which is number 0, or an archive.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Generation {
-    pub number: u64,
-    pub id: FileId,
 }
 
 impl LineFile {
@@ -110,13 +104,13 @@ impl LineFile {
     }
 
     pub fn open_live(&self) -> Result<Option<Segment>> {
-        Segment::open(&*self.context.disk, &self.path)
+        open_segment(&*self.context.disk, &self.path)
     }
 
     /// Opens a generation wherever it has moved to since it was listed, and notes its number there, unless it is gone.
     pub(super) fn open(&self, generation: &mut Generation) -> Result<Option<Segment>> {
         for _ in 0..TRIES {
-            let opened = Segment::open(&*self.context.disk, &self.path_of(generation.number))?;
+            let opened = open_segment(&*self.context.disk, &self.path_of(generation.number))?;
             if let Some(segment) = opened.filter(|segment| segment.id.is(generation.id)) {
                 return Ok(Some(segment));
             }
@@ -135,7 +129,7 @@ impl LineFile {
         else {
             return Ok(None);
         };
-        Ok(Segment::open(&*self.context.disk, &path)?.filter(|segment| segment.id.is(id)))
+        Ok(open_segment(&*self.context.disk, &path)?.filter(|segment| segment.id.is(id)))
     }
 
     /// The archives before a file, or all of them, newest first. Nothing is looked at until one is asked for.
@@ -158,62 +152,21 @@ impl LineFile {
                 let mut file = Generation { number: listed.number + moved_by, ..listed };
                 let opened = self.open(&mut file);
                 moved_by = file.number.saturating_sub(listed.number);
-                opened.transpose()
+                Some(opened.transpose()?.map(|open| Archive::segment(self, file, open)))
             }))
         })
     }
 
     /// The live file or, just after a rotation, the newest archive. A torn line that may yet be completed is left out.
-    fn newest(&self) -> Result<Option<Segment>> {
-        match self.open_live()? {
-            Some(live) if live.is_growing()? => self.whole_records(&live).map(Some),
-            Some(live) => Ok(Some(live)),
-            None => self.before(None).next().transpose(),
+    pub(super) fn newest(&self) -> Result<Option<Segment>> {
+        let Some((file, stat)) = OpenFile::open(&*self.context.disk, &self.path)? else {
+            return self.before(None).next().transpose();
+        };
+        let file = Arc::new(file);
+        let live = Segment::new(file.clone(), stat.id, stat.size)?;
+        if live.is_unterminated()? && file.is_being_written(live.end)? {
+            return live.whole_records().map(Some);
         }
-    }
-}
-
-/// Where a reader's lines are.
-#[derive(Clone)]
-pub(crate) enum Origin {
-    File(LineFile),
-    Bytes(Arc<[u8]>, Context),
-}
-
-impl Origin {
-    pub fn context(&self) -> &Context {
-        match self {
-            Self::File(file) => &file.context,
-            Self::Bytes(_, context) => context,
-        }
-    }
-
-    /// The file, for a use that bytes cannot be put to.
-    pub fn file(&self, purpose: &str) -> Result<&LineFile> {
-        match self {
-            Self::File(file) => Ok(file),
-            Self::Bytes(..) => Err(Error::invalid(format!("{purpose}: this was made from bytes, and has no file"))),
-        }
-    }
-
-    /// The newest file or the bytes. All that a query reads is this and what came before it.
-    pub fn newest(&self) -> Result<Option<Segment>> {
-        match self {
-            Self::File(file) => file.newest(),
-            Self::Bytes(bytes, _) => Segment::of_bytes(Arc::clone(bytes)).map(Some),
-        }
-    }
-
-    /// The place after the last record of what [`Origin::newest`] gave. Bytes have no such place.
-    pub fn end_cursor(&self, newest: Option<&Segment>) -> Result<Cursor> {
-        let Self::File(file) = self else { return Ok(Cursor::default()) };
-        file.cursor_after(newest.map(|live| file.whole_records(live)).transpose()?.as_ref())
-    }
-
-    /// A segment, then every archive before it.
-    pub fn backwards_from(&self, newest: Option<Segment>) -> impl Iterator<Item = Result<Segment>> {
-        let file = self.file("").ok().zip(newest.as_ref().map(|segment| segment.id));
-        let archives = file.into_iter().flat_map(|(file, id)| file.before(Some(id)));
-        newest.map(Ok).into_iter().chain(archives)
+        Ok(Some(live))
     }
 }

@@ -1,51 +1,55 @@
-//! A stretch of whole lines in a file, and how it is cut into blocks.
-//!
-//! Nothing is mapped: somebody cutting a mapped file short would raise SIGBUS in the host.
+//! A stretch of whole lines, and how it is cut into blocks.
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use runcore::event::{Policy, Reader};
 use runcore::json::{Chunk, MAX_LINE_BYTES, first_line_offset};
 use runcore::{Error, Result};
 
-use crate::disk::{Access, Disk, File, FileId, uninterrupted};
+use crate::disk::FileId;
 
 /// How far past its nominal end a block is read, in the hope of finding its last line feed there.
 const OVERHANG: usize = 4096;
 
-#[derive(Clone)]
-enum Content {
-    File(Arc<dyn File>, Arc<Path>),
-    Bytes(Arc<[u8]>),
+/// Bytes that can be read at any offset, from any thread.
+pub trait Content: Send + Sync {
+    /// Fills the buffer, or fails. If the bytes are no longer there, the error is [`cut_short`].
+    fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()>;
+
+    /// What reports of damage call it.
+    fn path(&self) -> Option<&Path>;
+
+    /// Gives up a descriptor that it can get back when it is read again.
+    fn release(&self) {}
 }
 
-/// Part of an open file, or of bytes in memory.
+/// Part of one file, or of what stands for a file in another backend.
 #[derive(Clone)]
-pub(crate) struct Segment {
-    content: Content,
+pub struct Segment {
+    content: Arc<dyn Content>,
+    /// What cursors and caches know the file by.
     pub id: FileId,
+    /// The offset of its first line.
     pub start: u64,
+    /// The offset after its last byte.
     pub end: u64,
 }
 
 impl Segment {
-    /// All lines of a file as it is now, or `None` if there is no such file.
-    pub fn open(disk: &dyn Disk, path: &Path) -> Result<Option<Self>> {
-        let failed = |error| Error::io("read", path, error);
-        let file = match uninterrupted(|| disk.open(path, Access::Read)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            opened => opened.map_err(failed)?,
-        };
-        let stat = uninterrupted(|| file.stat()).and_then(|stat| stat.regular()).map_err(failed)?;
-        Self { content: Content::File(file.into(), path.into()), id: stat.id, start: 0, end: stat.size }
-            .past_mark()
-            .map(Some)
+    /// The lines in the first `size` bytes, after any byte order mark. It fails for UTF-16.
+    pub fn new(content: Arc<dyn Content>, id: FileId, size: u64) -> Result<Self> {
+        Self { content, id, start: 0, end: size }.past_mark()
     }
 
-    pub fn of_bytes(bytes: Arc<[u8]>) -> Result<Self> {
-        Self { id: FileId::default(), start: 0, end: bytes.len() as u64, content: Content::Bytes(bytes) }.past_mark()
+    pub(crate) fn with_content(&self, content: Arc<dyn Content>) -> Self {
+        Self { content, ..*self }
+    }
+
+    pub(crate) fn release(&self) {
+        self.content.release();
     }
 
     fn past_mark(self) -> Result<Self> {
@@ -54,37 +58,25 @@ impl Segment {
         Ok(Self { start: first_line_offset(head, self.path())? as u64, ..self })
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        match &self.content {
-            Content::File(_, path) => Some(path),
-            Content::Bytes(_) => None,
-        }
+    pub(crate) fn path(&self) -> Option<&Path> {
+        self.content.path()
     }
 
-    pub fn part(&self, range: Range<u64>) -> Self {
+    pub(crate) fn part(&self, range: Range<u64>) -> Self {
         Self { start: range.start, end: range.end, ..self.clone() }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.start >= self.end
     }
 
     /// Fills the buffer, or fails.
-    pub fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        match &self.content {
-            Content::Bytes(bytes) => buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]),
-            Content::File(file, path) => {
-                let cut = || io::Error::new(ErrorKind::UnexpectedEof, "it was cut short while it was being read");
-                let filled =
-                    file.fill_at(buffer, offset).and_then(|n| if n == buffer.len() { Ok(()) } else { Err(cut()) });
-                filled.map_err(|error| Error::io("read", path, error))?;
-            }
-        }
-        Ok(())
+    pub(crate) fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        self.content.read(buffer, offset)
     }
 
     /// The offset just past the first line feed at or after `from`, or else the end.
-    pub fn next_line_start(&self, mut from: u64) -> Result<u64> {
+    pub(crate) fn next_line_start(&self, mut from: u64) -> Result<u64> {
         let mut buffer = vec![0; 8 * OVERHANG];
         while from < self.end {
             let piece = &mut buffer[..(self.end - from).min(8 * OVERHANG as u64) as usize];
@@ -98,7 +90,7 @@ impl Segment {
     }
 
     /// The offset just past the last line feed.
-    pub fn line_end(&self) -> Result<Option<u64>> {
+    pub(crate) fn line_end(&self) -> Result<Option<u64>> {
         let (mut end, mut buffer) = (self.end, vec![0; 1]);
         while end > self.start {
             let from = end.saturating_sub(buffer.len() as u64).max(self.start);
@@ -114,31 +106,35 @@ impl Segment {
     }
 
     /// Without a last line that lacks its line feed.
-    pub fn whole_lines(&self) -> Result<Self> {
+    pub(crate) fn whole_lines(&self) -> Result<Self> {
         Ok(self.part(self.start..self.line_end()?.unwrap_or(self.start)))
     }
 
-    /// Whether it ends in a line that may just be being written.
-    pub fn is_growing(&self) -> Result<bool> {
-        let Content::File(file, path) = &self.content else { return Ok(false) };
-        if self.part(self.end.saturating_sub(1).max(self.start)..self.end).whole_lines()?.end == self.end {
-            return Ok(false);
+    /// Whether its last line lacks a line feed.
+    pub(crate) fn is_unterminated(&self) -> Result<bool> {
+        let last_byte = self.part(self.end.saturating_sub(1).max(self.start)..self.end);
+        Ok(!last_byte.is_empty() && last_byte.line_end()?.is_none())
+    }
+
+    /// Up to the end of its last record, which may lack a line feed. A torn one is left out: it may yet be completed.
+    pub(crate) fn whole_records(&self) -> Result<Self> {
+        let start = self.whole_lines()?.end;
+        if start == self.end || self.end - start > MAX_LINE_BYTES as u64 {
+            return Ok(self.clone());
         }
-        let is_locked = match file.is_held() {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
-            held => held,
-        };
-        let is_growing = is_locked.and_then(|locked| Ok(locked || uninterrupted(|| file.stat())?.size > self.end));
-        is_growing.map_err(|error| Error::io("read", path, error))
+        let mut line = vec![0; (self.end - start) as usize];
+        self.read(&mut line, start)?;
+        let torn_at = Reader::new(Policy::GENERAL).read(Chunk::new(&line)).torn_at();
+        Ok(self.part(self.start..torn_at.map_or(self.end, |at| start + at as u64)))
     }
 
     /// The numbers of its blocks. Block `n` starts after the first line feed at or past `n * size`.
-    pub(super) fn blocks(&self, size: usize) -> Range<u64> {
+    pub(crate) fn blocks(&self, size: usize) -> Range<u64> {
         if self.is_empty() { 0..0 } else { self.start / size as u64..self.end.div_ceil(size as u64) }
     }
 
     /// Reads a block and gives its offset. There is none where a long line spans the whole of its place.
-    pub(super) fn block<'b>(
+    pub(crate) fn block<'b>(
         &self,
         number: u64,
         size: usize,
@@ -167,6 +163,11 @@ impl Segment {
         }
         Ok(Some((Chunk { bytes: &buffer[first_line..length], then_overlong }, from + first_line as u64)))
     }
+}
+
+/// The error for bytes that were there when their segment was opened, and are not now.
+pub fn cut_short(path: &Path) -> Error {
+    Error::io("read", path, io::Error::new(ErrorKind::UnexpectedEof, "it was cut short while it was being read"))
 }
 
 /// Whether a read failed because its file was cut short meanwhile.

@@ -1,0 +1,99 @@
+//! The bytes of a file, as the content of a segment.
+//!
+//! Nothing is mapped: somebody cutting a mapped file short would raise SIGBUS in the host.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use runcore::{Error, Result};
+
+use super::LineFile;
+use crate::backend::{Content, Generation, Segment, cut_short};
+use crate::disk::{Access, Disk, File, Stat, uninterrupted};
+
+/// A file that stays open for as long as a segment of it is kept.
+pub(super) struct OpenFile {
+    pub file: Box<dyn File>,
+    pub path: PathBuf,
+}
+
+impl OpenFile {
+    /// Opens a regular file for reading, unless there is none.
+    pub fn open(disk: &dyn Disk, path: &Path) -> Result<Option<(Self, Stat)>> {
+        let failed = |error| Error::io("read", path, error);
+        let file = match uninterrupted(|| disk.open(path, Access::Read)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            opened => opened.map_err(failed)?,
+        };
+        let stat = uninterrupted(|| file.stat()).and_then(Stat::regular).map_err(failed)?;
+        Ok(Some((Self { file, path: path.to_owned() }, stat)))
+    }
+
+    /// Whether a writer is at work on it, or has added to it since it had this size.
+    pub fn is_being_written(&self, size: u64) -> Result<bool> {
+        let look = || -> io::Result<bool> {
+            let is_locked = match self.file.is_held() {
+                Err(error) if error.kind() == ErrorKind::Unsupported => false,
+                held => held?,
+            };
+            Ok(is_locked || uninterrupted(|| self.file.stat())?.size > size)
+        };
+        look().map_err(|error| Error::io("read", &self.path, error))
+    }
+}
+
+impl Content for OpenFile {
+    fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let filled = self.file.fill_at(buffer, offset).map_err(|error| Error::io("read", &self.path, error))?;
+        if filled < buffer.len() { Err(cut_short(&self.path)) } else { Ok(()) }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+}
+
+/// All lines of a file as it is now, or `None` if there is no such file.
+pub(crate) fn open_segment(disk: &dyn Disk, path: &Path) -> Result<Option<Segment>> {
+    let Some((file, stat)) = OpenFile::open(disk, path)? else { return Ok(None) };
+    Segment::new(Arc::new(file), stat.id, stat.size).map(Some)
+}
+
+/// An archive, which can be closed and is then opened again wherever it has been rotated to.
+pub(super) struct Archive {
+    log: LineFile,
+    generation: Generation,
+    path: PathBuf,
+    open: Mutex<Option<Segment>>,
+}
+
+impl Archive {
+    pub fn segment(log: &LineFile, generation: Generation, open: Segment) -> Segment {
+        let path = log.path_of(generation.number);
+        open.with_content(Arc::new(Self { log: log.clone(), generation, path, open: Mutex::new(Some(open.clone())) }))
+    }
+
+    fn opened(&self) -> Result<Segment> {
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        if open.is_none() {
+            let mut generation = self.generation;
+            *open = self.log.open(&mut generation)?;
+        }
+        open.clone().ok_or_else(|| cut_short(&self.path))
+    }
+}
+
+impl Content for Archive {
+    fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        self.opened()?.read(buffer, offset)
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
+    fn release(&self) {
+        *self.open.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+}

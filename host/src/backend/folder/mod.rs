@@ -1,0 +1,106 @@
+//! Records in a folder: files of JSON lines with their archives, which any number of processes share.
+
+mod append;
+mod content;
+mod generations;
+mod locate;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use append::Rotation;
+pub(crate) use append::{Appender, Manner};
+pub(crate) use content::open_segment;
+pub(crate) use generations::{Archives, LineFile};
+use runcore::{Error, LEDGER_FILE, LOG_FILE, Result};
+
+use super::{Backend, Cursor, Durability, Lines, Segment, Segments, TRIES, Tail, Whereabouts};
+use crate::Context;
+
+/// The records in a folder.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    log: Arc<FileLines>,
+    ledger: Arc<FileLines>,
+}
+
+impl Folder {
+    /// The records in a folder, which is not touched yet. Only the log is ever rotated.
+    pub fn new(home: &Path, rotation: Option<Rotation>, context: &Context) -> Result<Self> {
+        Ok(Self {
+            log: Arc::new(FileLines::log(&home.join(LOG_FILE), rotation, context)?),
+            ledger: Arc::new(FileLines::ledger(&home.join(LEDGER_FILE), context)?),
+        })
+    }
+}
+
+impl Backend for Folder {
+    fn log(&self) -> Arc<dyn Lines> {
+        self.log.clone()
+    }
+
+    fn ledger(&self) -> Arc<dyn Lines> {
+        self.ledger.clone()
+    }
+}
+
+/// A live file and its archives.
+pub(crate) struct FileLines {
+    appender: Appender,
+}
+
+impl FileLines {
+    pub fn new(file: LineFile, rotation: Option<Rotation>, manner: Manner) -> Self {
+        Self { appender: Appender::new(file, rotation, manner) }
+    }
+
+    /// An event log that the caller names.
+    pub fn log(path: &Path, rotation: Option<Rotation>, context: &Context) -> Result<Self> {
+        if rotation.is_some_and(|rotation| rotation.bytes == 0) {
+            return Err(Error::invalid("rotate.bytes: expected a size above 0"));
+        }
+        Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, rotation, Manner::General))
+    }
+
+    /// A ledger that the caller names.
+    pub fn ledger(path: &Path, context: &Context) -> Result<Self> {
+        Ok(Self::new(LineFile::named(path, Archives::None, context.clone())?, None, Manner::General))
+    }
+
+    pub fn file(&self) -> &LineFile {
+        &self.appender.file
+    }
+}
+
+impl Lines for FileLines {
+    fn append(&self, lines: &[u8], durability: Durability) -> Result<()> {
+        self.appender.append(lines, durability)
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.appender.sync()
+    }
+
+    fn newest(&self) -> Result<Option<Segment>> {
+        self.file().newest()
+    }
+
+    fn before(&self, newer: &Segment) -> Segments<'_> {
+        Box::new(self.file().before(Some(newer.id)))
+    }
+
+    fn cursor_after(&self, newest: &Segment) -> Result<Cursor> {
+        self.file().cursor_after(newest)
+    }
+
+    fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
+        self.file().locate(tail, reset)
+    }
+}
+
+impl fmt::Debug for FileLines {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.file().path.fmt(f)
+    }
+}

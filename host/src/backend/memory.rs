@@ -1,0 +1,88 @@
+//! Records in memory: for bytes that a caller brings, and for tests.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use runcore::Result;
+
+use super::{Backend, Content, Durability, Lines, Segment};
+use crate::disk::FileId;
+
+/// Records that last as long as this value. A clone is the same records.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    log: Arc<MemoryLines>,
+    ledger: Arc<MemoryLines>,
+}
+
+impl Backend for Memory {
+    fn log(&self) -> Arc<dyn Lines> {
+        self.log.clone()
+    }
+
+    fn ledger(&self) -> Arc<dyn Lines> {
+        self.ledger.clone()
+    }
+}
+
+/// Bytes that only grow.
+struct Buffer(RwLock<Vec<u8>>);
+
+impl Buffer {
+    fn len(&self) -> usize {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).len()
+    }
+}
+
+impl Content for Buffer {
+    fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let bytes = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        buffer.copy_from_slice(&bytes[offset as usize..][..buffer.len()]);
+        Ok(())
+    }
+
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+}
+
+pub(crate) struct MemoryLines {
+    id: FileId,
+    buffer: Arc<Buffer>,
+}
+
+impl MemoryLines {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        // A cursor from other lines must not fit these.
+        let id = FileId { number: uuid::Uuid::new_v4().as_u64_pair().0, ..FileId::default() };
+        Self { id, buffer: Arc::new(Buffer(RwLock::new(bytes))) }
+    }
+}
+
+impl Default for MemoryLines {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
+}
+
+impl Lines for MemoryLines {
+    fn append(&self, lines: &[u8], _: Durability) -> Result<()> {
+        self.buffer.0.write().unwrap_or_else(PoisonError::into_inner).extend_from_slice(lines);
+        Ok(())
+    }
+
+    fn sync(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn newest(&self) -> Result<Option<Segment>> {
+        Segment::new(self.buffer.clone(), self.id, self.buffer.len() as u64).map(Some)
+    }
+}
+
+impl fmt::Debug for MemoryLines {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} bytes in memory", self.buffer.len())
+    }
+}

@@ -1,0 +1,80 @@
+//! The storage seam. A [`Backend`] keeps bytes and knows no rule: every handle works on any backend.
+
+mod cursor;
+pub(crate) mod folder;
+mod memory;
+mod segment;
+mod stream;
+mod tail;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+pub use cursor::Cursor;
+pub use folder::Folder;
+pub use memory::Memory;
+pub(crate) use memory::MemoryLines;
+use runcore::Result;
+pub(crate) use segment::was_cut;
+pub use segment::{Content, Segment, cut_short};
+pub(crate) use stream::Stream;
+pub(crate) use tail::again_if_cut;
+pub use tail::{Generation, Tail, Whereabouts};
+
+/// How often a step is taken again because the records moved meanwhile.
+const TRIES: usize = 1000;
+
+/// Where a harness's records are kept.
+pub trait Backend: Debug + Send + Sync {
+    /// The lines of the event log.
+    fn log(&self) -> Arc<dyn Lines>;
+
+    /// The lines of the spend ledger.
+    fn ledger(&self) -> Arc<dyn Lines>;
+}
+
+/// What an append must survive once it has returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// The death of the process.
+    Crash,
+    /// A power loss as well. That goes for all earlier appends too.
+    PowerLoss,
+}
+
+/// Segments that are opened one at a time.
+pub type Segments<'a> = Box<dyn Iterator<Item = Result<Segment>> + 'a>;
+
+/// Lines that any number of writers append to. They are one segment, or several if they are rotated: the provided
+/// methods suit a backend with one. Reading never writes or waits for a writer.
+pub trait Lines: Debug + Send + Sync {
+    /// Appends whole lines, together.
+    fn append(&self, lines: &[u8], durability: Durability) -> Result<()>;
+
+    /// Makes all that has been appended survive a power loss.
+    fn sync(&self) -> Result<()>;
+
+    /// The newest segment as it is now, without a line that is still being written. Later appends do not change it.
+    fn newest(&self) -> Result<Option<Segment>>;
+
+    /// The segments before this one, newest first.
+    fn before(&self, _newer: &Segment) -> Segments<'_> {
+        Box::new(std::iter::empty())
+    }
+
+    /// The cursor at the end of a part of the newest segment.
+    fn cursor_after(&self, newest: &Segment) -> Result<Cursor> {
+        Cursor::start_of(newest.id, None).moved_to(newest.end, newest)
+    }
+
+    /// Finds the segment that a follower is in. If that is gone, this moves the follower to the start of what came
+    /// after it, and sets `reset`.
+    fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
+        let Some(segment) = self.newest()? else { return Ok(None) };
+        if !tail.cursor.file.is_some_and(|id| id.is(segment.id)) {
+            *reset |= tail.cursor.file.is_some();
+            *tail = Cursor::start_of(segment.id, None).into();
+        }
+        Ok(Some(Whereabouts { file: segment, next: None }))
+    }
+}

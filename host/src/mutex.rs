@@ -1,0 +1,15 @@
+//! Mutexes that only guard a cache.
+
+use std::sync::{Mutex, MutexGuard};
+
+/// Takes a mutex unless it stays busy. A query does without a cache sooner than wait for it, because after a fork the
+/// mutex's holder may not exist.
+pub(crate) fn lock_briefly<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    for _ in 0..100 {
+        if let Ok(guard) = mutex.try_lock() {
+            return Some(guard);
+        }
+        std::thread::yield_now();
+    }
+    None
+}
