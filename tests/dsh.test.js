@@ -109,17 +109,58 @@ test('a start that succeeds after its deadline is disposed', async () => {
   assert.deepEqual(disposed, ['child-1']);
 });
 
-test('the clock is read only for a time that is recorded', async (t) => {
-  const { home, put, rows } = newHome(t);
-  let clock = 0;
-  const plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, now: () => ++clock });
-  await plane.load();
-  const { id } = await plane.begin('merge');
-  await plane.stage(id, 'decide');
-  await plane.settle('nobody', { state: 'failed' });
+test('no call reads the clock more than once', async (t) => {
+  const { home, put } = newHome(t);
+  const now = t.mock.fn(() => 5);
+  const plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, now });
   put([{ id: 'orphan', kind: 'merge', state: 'running', startedAt: 0 }]);
-  await plane.settle(id, { state: 'succeeded' });
-  assert.deepEqual(rows().map(({ startedAt, endedAt }) => [startedAt, endedAt]), [[1, 2], [0, 3]]);
+  const calls = [
+    () => plane.settleRecovered('orphan', { state: 'interrupted' }),
+    () => plane.begin('merge', { exclusive: true }),
+    () => plane.stage(plane.inFlight().id, 'decide'),
+    () => plane.settle(plane.inFlight().id, { state: 'succeeded' }),
+    () => plane.supersedeKind('merge'),
+    () => plane.load(),
+  ];
+  for (const call of calls) {
+    now.mock.resetCalls();
+    await call();
+    assert.ok(now.mock.callCount() <= 1, String(call));
+  }
+});
+
+test('an option that it does not know is refused, unless it is undefined', async (t) => {
+  const { home, names } = newHome(t);
+  const io = dsh.nodeEvolutionIo();
+  assert.throws(() => dsh.newRunRegistry({ io, home, lease: {} }), { name: 'TypeError', message: /"lease"/ });
+  const plane = dsh.newRunRegistry({ io, home, lease: undefined });
+  await assert.rejects(plane.begin('merge', { exclusiv: true }), { name: 'TypeError', message: /"exclusiv"/ });
+  assert.deepEqual([plane.runs(), names()], [[], []]);
+
+  const { channel, open } = newChannel(async () => 'yes');
+  await assert.rejects(open('go', { outputSchema: {} }), { name: 'TypeError', message: /"outputSchema"/ });
+  await assert.rejects(channel.continueTurn('child-1', 'go', { retries: 2 }), { name: 'TypeError' });
+});
+
+test('an exclusive begin whose fence fails after the write does not block its kind', async (t) => {
+  const { home, rows } = newHome(t);
+  const fences = [{ run: (body) => body().then(() => Promise.reject(new Error('cannot unlock'))) }];
+  const plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, resolveFence: () => fences.pop() });
+  await assert.rejects(plane.begin('merge', { exclusive: true }), { message: 'cannot unlock' });
+  assert.equal(await plane.findActive('merge'), undefined);
+  const { id } = await plane.begin('merge', { exclusive: true });
+  assert.deepEqual(rows().map((row) => row.id), [id]);
+});
+
+test('an exclusive begin is refused while a run of the general registry is alive', async (t) => {
+  const { home } = newHome(t);
+  const plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home });
+  const run = await new Registry(home).begin('merge');
+  await assert.rejects(plane.begin('merge', { exclusive: true }), { message: 'run-kind-active:merge' });
+  await run.settle({ state: 'interrupted' });
+  await plane.begin('merge', { exclusive: true });
+  assert.equal(await plane.hasOwner(run.id), false);
+  assert.equal(plane.find(run.id).state, 'interrupted');
 });
 
 test('a method that the host replaces on our io is called', async (t) => {

@@ -5,7 +5,7 @@ mod sim;
 
 use std::path::Path;
 
-use runcore::dialect::dsh::Write;
+use runcore::dialect::dsh::{Findings, Purpose};
 use runcore::json::Value;
 use runcore::registry::Index;
 use runcore_host::dialect::dsh::{Io, Plane};
@@ -182,8 +182,8 @@ fn close() {
 fn dsh_begin(scene: &mut Scene) -> Result<()> {
     let context = scene.process.context();
     let plane = Plane::new(&context, Path::new(INDEX), 50.0);
-    plane.begin("dsh".into(), &Value::Null, 1.0);
-    let unsynced = plane.write(Write::default()).save(&Io::new(&context, 4.0), Some(2.0))?.unwrap();
+    plane.memory().begin(plane.new_row("dsh".into(), &Value::Null, 1.0));
+    let unsynced = plane.write(Purpose::Save(Findings::default()), 2.0).save(&Io::new(&context, 4.0))?;
     unsynced.map_or(Ok(()), Err)
 }
 

@@ -6,7 +6,7 @@ mod sim;
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::dialect::dsh::Write;
+use runcore::dialect::dsh::{Findings, Purpose};
 use runcore::json::{Object, Value};
 use runcore::registry::Index;
 use runcore_host::dialect::dsh::{Io, Plane};
@@ -59,9 +59,9 @@ fn a_dead_recorders_run_is_shown_as_failed_and_stored_as_running() {
 
     let (plane, io) = (Plane::new(&process.context(), Path::new(INDEX), 50.0), Io::new(&process.context(), 1.0));
     for _ in 0..2 {
-        let load = plane.load(&plane.read(&io).unwrap().unwrap(), Some(5.0)).unwrap();
-        assert_eq!((load.rules.findings().note(), plane.memory().in_flight(None)), (None, None));
-        plane.write(Write::default()).save(&io, Some(6.0)).unwrap().unwrap();
+        let load = plane.load(&plane.read(&io).unwrap().unwrap(), 5.0);
+        assert_eq!((load.rules.findings().unwrap().note(), plane.memory().in_flight(None)), (None, None));
+        plane.write(Purpose::Save(Findings::default()), 6.0).save(&io).unwrap();
     }
     assert!(stored(&machine).get(&id).unwrap().is_running());
 }

@@ -1,5 +1,5 @@
 'use strict';
-// The drop-in for dsh-evolution-core 0.29.0.
+// The drop-in for dsh-evolution-core.
 
 const { native } = require('./native');
 const { createSubagentChannel } = require('./dsh/channel');
@@ -20,11 +20,24 @@ function clampedNumber(value, fallback, range) {
   return typeof value === 'number' && native.dshIsWithin(value, range?.min, range?.max) ? value : fallback;
 }
 
+/** @param {string | null} text @returns {import('../types/dsh').RunIndexDocument} */
+function parseRunIndexDocument(text) {
+  const document = text === null || typeof text === 'string' ? native.dshDocument(text) : null;
+  if (document === null) throw new Error('run-registry: index is not a run document');
+  return JSON.parse(document);
+}
+
+function emptyRunIndex() {
+  return parseRunIndexDocument(null);
+}
+
 module.exports = {
   RUNS_SCHEMA_VERSION,
   DEFAULT_RUN_RECORDS,
   runsFile,
   newRunRegistry,
+  emptyRunIndex,
+  parseRunIndexDocument,
   nodeEvolutionIo,
   transactIo,
   isProcessAlive,

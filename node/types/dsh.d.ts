@@ -1,6 +1,6 @@
-// The drop-in for dsh-evolution-core 0.29.0.
+// The drop-in for dsh-evolution-core.
 
-import type { Outcome, RunState, Steps } from './registry';
+import type { RunState, Steps } from './registry';
 
 /** The `schemaVersion` that every write declares. */
 export const RUNS_SCHEMA_VERSION: 2;
@@ -21,6 +21,8 @@ export interface Io {
 /** The io on real files. Its writes are locked, atomic and durable. `null` means that the path is missing. */
 export interface NodeIo extends Io {
   transact(path: string, task: Task): Promise<void>;
+  /** Rejects with `EEXIST` if the file is there. */
+  createTextIfAbsent(path: string, text: string): Promise<void>;
   list(path: string): Promise<string[]>;
   exists(path: string): Promise<boolean>;
   size(path: string): Promise<number | null>;
@@ -57,6 +59,42 @@ export interface RunHandle {
   parentRunId?: string;
 }
 
+/** How a run ended. */
+export interface RunOutcome {
+  state: Exclude<RunState, 'running'>;
+  resultRef?: string;
+  failure?: string;
+}
+
+export interface BeginOptions {
+  command?: string;
+  total?: number;
+  parentRunId?: string;
+  /** Reject with `run-kind-active:KIND` if a run of the kind is alive, in any process. */
+  exclusive?: boolean;
+}
+
+/** The index as a store holds it. */
+export interface RunIndexDocument {
+  schemaVersion: number;
+  runs: RunRecord[];
+  /** The elements of a file's `runs` that are not rows. */
+  foreign?: unknown[];
+}
+
+/** A place for the index other than a file. `null` means that there is no index yet. */
+export interface Store {
+  read(): Promise<RunIndexDocument | null>;
+  /** One transaction. It may run the task again. */
+  write(task: (current: RunIndexDocument | null) => Promise<RunIndexDocument | null>): Promise<unknown>;
+}
+
+/** A lock of the host's, which is held around each transaction on the file. */
+export interface Fence {
+  run<T>(body: () => Promise<T>): Promise<T>;
+}
+
+/** Any other option is a `TypeError`. */
 export interface RunRegistryOptions {
   io: Io;
   home: string;
@@ -65,20 +103,29 @@ export interface RunRegistryOptions {
   now?: () => number;
   /** How many ended runs of each kind are kept. */
   maxRecords?: number;
+  /** Replaces the file. Then `io` and the fences are not used. */
+  store?: Store;
+  fence?: Fence;
+  /** Is asked before each transaction. Its answer, if it has one, is used in place of `fence`. */
+  resolveFence?: () => Fence | undefined;
 }
 
 /** Reads answer from memory. Other instances' runs appear there on `load`. */
 export interface RunRegistry {
-  begin(kind: string, seed?: { command?: string; total?: number; parentRunId?: string }): Promise<RunHandle>;
+  begin(kind: string, options?: BeginOptions): Promise<RunHandle>;
   stage(id: string, stage: string, progress?: Steps): Promise<void>;
   /** The first outcome stands. Rejects with a `TypeError` for a state that does not end a run. */
-  settle(id: string, outcome: Outcome & { failure?: string }): Promise<void>;
+  settle(id: string, outcome: RunOutcome): Promise<void>;
+  /** Fails a running run of this instance's with the word `orphan`, and says whether there was one. */
+  settleOrphan(id: string): Promise<boolean>;
+  /** Gives a dead owner's run its real result, and says whether the run has it. Rejects if the write fails. */
+  settleRecovered(id: string, outcome: RunOutcome): Promise<boolean>;
   /** Ends a running run of this instance's and aborts its signal. The write is not waited for. */
   cancel(id: string): boolean;
   cancelAll(): number;
   /** Marks this instance's runs among these. */
   supersede(ids: Iterable<string>): Promise<void>;
-  /** Marks everybody's runs of a kind, and counts them. The only call that rejects when its write fails. */
+  /** Marks everybody's runs of a kind, and counts them. Rejects if the write fails. */
   supersedeKind(kind: string): Promise<number>;
   inFlight(kind?: string): RunRecord | undefined;
   lastSettledAt(kind?: string): number | undefined;
@@ -86,6 +133,12 @@ export interface RunRegistry {
   find(id: string): RunRecord | undefined;
   /** Reads the index, and records the runs of dead owners as failed. */
   load(): Promise<{ ok: boolean; note?: string }>;
+  /** The same, but a failure rejects. It reads the index on every call. */
+  ensureLoaded(): Promise<void>;
+  /** `inFlight`, after a load. */
+  findActive(kind?: string): Promise<RunRecord | undefined>;
+  /** Whether the run is running, after a load. */
+  hasOwner(id: string): Promise<boolean>;
 }
 
 export type ChannelKind = 'reviewer' | 'maintainer';
@@ -150,6 +203,10 @@ export interface SubagentChannel {
 export function runsFile(home: string): string;
 /** Makes a registry. This does no I/O. */
 export function newRunRegistry(options: RunRegistryOptions): RunRegistry;
+/** A new document with no runs. */
+export function emptyRunIndex(): Required<RunIndexDocument>;
+/** The text of `runs.json` as a document. Throws if it is not an index. */
+export function parseRunIndexDocument(text: string | null): Required<RunIndexDocument>;
 /** Makes an io that waits for one holder of a lock for `lockAttempts` (default 40) times 50 ms. */
 export function nodeEvolutionIo(lockAttempts?: number): NodeIo;
 /** Reads, changes and writes a file through any io. */

@@ -1,5 +1,6 @@
 // What the addon exports. None of it is public. The Rust file of the same name says what each part of an answer is.
 
+import type { DshAddon } from './native-dsh';
 import type { RegistryAddon, RegistryHandle } from './native-registry';
 import type { Widths } from './tumwater';
 
@@ -129,7 +130,7 @@ interface AmicusWaits {
   observe(wait: object, threw: boolean, text: string, now: number): [number | null, string | null, [string, string | null] | null];
 }
 
-export interface Addon extends RegistryAddon {
+export interface Addon extends DshAddon, RegistryAddon {
   setErrorFactory(factory: (failure: Failure) => Error): void;
   locate(path: string, records: 'log' | 'ledger' | 'index'): string;
   parseDuration(text: string): number | null;

@@ -17,7 +17,7 @@ pub struct Index {
     pub(crate) shadowed: Vec<Arc<Entry>>,
     pub(crate) schema_version: Option<f64>,
     /// Elements of `runs` that are not rows. They are only carried along.
-    pub(super) unknown: Vec<Value>,
+    pub(crate) unknown: Vec<Value>,
     /// The top-level keys besides `schemaVersion` and `runs`.
     pub other: Object,
 }

@@ -7,7 +7,7 @@ const { native } = require('../native');
 const { WriteQueue } = require('../write-queue');
 const { describe } = require('./common');
 
-/** @import { DshIo } from '../../types/native-registry' */
+/** @import { DshIo } from '../../types/native-dsh' */
 /** @import { Io, NodeIo, Task } from '../../types/dsh' */
 
 /** The paths that have a write under way, whichever io it came from. @type {Map<string, WriteQueue>} */
@@ -21,7 +21,10 @@ const natives = new WeakMap();
 function queueFor(path) {
   const key = resolve(path);
   let queue = queues.get(key);
-  if (!queue) queues.set(key, queue = new WriteQueue(() => queues.delete(key)));
+  if (!queue) {
+    queue = new WriteQueue(() => queues.delete(key));
+    queues.set(key, queue);
+  }
   return queue;
 }
 
@@ -83,15 +86,32 @@ function underLock(files, path, task, reads) {
   });
 }
 
+/** Creates a file that must not exist. If it cannot be filled it is removed, or it would block the next attempt.
+ * @param {string} path @param {string} text */
+async function createExclusively(path, text) {
+  const file = await fs.promises.open(path, 'wx');
+  try {
+    await file.writeFile(text);
+    await file.sync();
+  } catch (error) {
+    await fs.promises.rm(path, { force: true });
+    throw error;
+  } finally {
+    await file.close();
+  }
+}
+
 /** @returns {NodeIo} */
 function nodeEvolutionIo(lockAttempts = 40) {
-  const files = new native.DshIo(lockAttempts);
+  if (typeof lockAttempts !== 'number') throw new TypeError('nodeEvolutionIo: lockAttempts is a number');
+  const files = native.dshIo(lockAttempts);
   /** @param {string} path */
-  const makeParents = (path) => fs.promises.mkdir(dirname(path), { recursive: true });
+  const makeParents = async (path) => fs.promises.mkdir(dirname(path), { recursive: true });
   /** @type {NodeIo} */
   const made = {
     readText: async (path) => files.read(path).catch(throwAsNode),
     writeText: async (path, text) => underLock(files, path, () => text, false),
+    createTextIfAbsent: (path, text) => makeParents(path).then(() => createExclusively(path, text)),
     transact: async (path, task) => underLock(files, path, task, true),
     list: (path) => unlessMissing(fs.promises.readdir(path), []),
     exists: async (path) => await unlessMissing(fs.promises.stat(path), null) !== null,

@@ -1,156 +1,221 @@
 'use strict';
-// `newRunRegistry`: takes the addon's plane to the host's io, clock and signals.
+// `newRunRegistry`: joins the addon's plane, which is one registry's memory, to the host's storage, clock and signals.
 
 const { join } = require('node:path');
+const { RuncoreError } = require('../errors');
 const { native } = require('../native');
 const { quietly } = require('../quietly');
-const { WriteQueue } = require('../write-queue');
-const { compact, constants, describe } = require('./common');
-const { landed, nativeOf, queueFor, throwAsNode, transactIo, warnUnsynced } = require('./io');
+const { compact, constants, describe, refuseUnknown } = require('./common');
 const { Rows } = require('./rows');
+const { fileStorage, storeStorage } = require('./storage');
 
-/** @import { DshIo, DshWrite } from '../../types/native-registry' */
-/** @import { RunRegistry, RunRegistryOptions } from '../../types/dsh' */
+/** @import { DshWrite } from '../../types/native-dsh' */
+/** @import { RunOutcome, RunRegistry, RunRegistryOptions } from '../../types/dsh' */
 
 /** @param {string} home */
 function runsFile(home) {
   return join(home, 'runs.json');
 }
 
-/** @param {RunRegistryOptions} options @returns {RunRegistry} */
-function newRunRegistry({ io, home, warn, now = Date.now, maxRecords }) {
-  const file = runsFile(home);
-  const plane = new native.DshPlane(file, typeof maxRecords === 'number' ? maxRecords : NaN);
-  const rows = new Rows(plane);
-  /** Of the owned running runs, in order of `begin`. @type {Map<string, AbortController>} */
-  const controllers = new Map();
-  /** Keeps this plane's writes apart on an io that has no `transact` to do so. */
-  const ownQueue = new WriteQueue();
+/** @param {unknown} kind */
+function checkKind(kind) {
+  if (typeof kind !== 'string') throw new TypeError('the kind of a run is a string');
+}
 
+/** An outcome as JSON. Throws unless its state ends a run. @param {RunOutcome} outcome */
+function outcomeArgument({ state, resultRef, failure }) {
+  if (!constants.endStates.includes(state)) {
+    throw new TypeError(`a run settles as one of ${constants.endStates.join(', ')}, not as ${String(state)}`);
+  }
+  return JSON.stringify({ state, resultRef, failure });
+}
+
+/** @param {RunRegistryOptions} options @returns {RunRegistry} */
+function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fence, resolveFence, ...unknown }) {
+  refuseUnknown('newRunRegistry', unknown);
+  const file = runsFile(store ? home ?? '' : home);
+  const plane = native.dshPlane(file, typeof maxRecords === 'number' ? maxRecords : NaN);
+  const rows = new Rows(plane);
   /** @param {string} message */
   const tell = (message) => quietly(() => warn?.(message));
+  const storage = store ? storeStorage(plane, store, tell) : fileStorage(plane, { io, file, fence, resolveFence, warn: tell });
+  /** Of the owned running runs, in order of `begin`. @type {Map<string, AbortController>} */
+  const controllers = new Map();
+  /** The exclusive `begin`s under way that `cancelAll` has not reached. @type {Set<string>} */
+  const uncancelledClaims = new Set();
 
-  /** Makes a call to the plane, which answers `null` if it needs the time.
-   * @template T @param {(time?: number) => T | null} call */
-  function timed(call) {
-    const answer = /** @type {T} */ (call() ?? call(now()));
-    rows.refresh();
-    return answer;
-  }
-
-  /** @param {DshWrite} write @param {DshIo} files @param {number} [time] */
-  async function saveNatively(write, files, time) {
+  /** @param {DshWrite} write @param {boolean} [isRoutine] */
+  async function commit(write, isRoutine = false) {
     try {
-      const unsynced = await write.save(files, time) ?? await write.save(files, now());
-      if (unsynced) warnUnsynced(unsynced);
-    } catch (error) {
-      throwAsNode(error);
+      await storage.write(write, isRoutine);
     } finally {
       rows.refresh();
-      write.takeWarnings().forEach(tell);
     }
   }
 
-  /** @param {DshWrite} write */
-  async function saveThroughHost(write) {
-    /** @type {string | undefined} */
-    let copied;
-    await transactIo(io, file, async (text) => {
-      const damage = write.start(text);
-      if (damage !== null && text !== null && text !== copied) {
-        await landed(() => io.writeText(`${file}.corrupt`, text));
-        copied = text;
-        tell(damage);
-      }
-      return timed((time) => write.draft(time));
-    });
-    write.committed();
+  /** @param {unknown} error */
+  const warnOfFailure = (error) => tell(`evolution-core: could not persist the run index (${describe(error)})`);
+
+  /** Shows a change of the plane's memory in the row objects, and stores it. @param {number} time */
+  function save(time) {
     rows.refresh();
+    return commit(plane.save(time), true).catch(warnOfFailure);
   }
 
-  /** Queues a write. Without one it saves this plane's runs, which a write that is already waiting will do as well.
-   * @param {DshWrite} [write] @param {boolean} [needsTime] */
-  async function save(write, needsTime) {
-    const files = nativeOf(io), key = write ? undefined : plane;
-    if (files) return queueFor(file).add(() => saveNatively(write ?? plane.write(), files, needsTime ? now() : undefined), key);
-    const job = () => saveThroughHost(write ?? plane.write());
-    return io.transact ? job() : ownQueue.add(job, key);
+  /** @param {string} kind @param {string} seed @param {number} time @param {AbortController} controller */
+  async function beginExclusively(kind, seed, time, controller) {
+    let id;
+    try {
+      id = plane.claim(kind, seed, time);
+      uncancelledClaims.add(id);
+      await commit(plane.storeClaim(id, time));
+    } catch (error) {
+      if (id !== undefined) {
+        uncancelledClaims.delete(id);
+        plane.dropClaim(id);
+      }
+      throw error instanceof RuncoreError && error.code === 'busy' ? new Error(`run-kind-active:${kind}`) : error;
+    }
+    plane.confirmClaim(id);
+    rows.refresh();
+    controllers.set(id, controller);
+    const wasCancelled = !uncancelledClaims.delete(id);
+    if (wasCancelled) cancel(id);
+    return id;
   }
 
-  /** @param {DshWrite} [write] */
-  function saveOrWarn(write) {
-    return save(write).catch((error) => tell(`evolution-core: could not persist the run index (${describe(error)})`));
+  /** Ends an owned running run, and says whether there was one. @param {string} id @param {string} outcome */
+  async function settleOwned(id, outcome) {
+    if (!controllers.has(id)) return false;
+    const time = now();
+    plane.settle(id, outcome, time);
+    controllers.delete(id);
+    await save(time);
+    return true;
+  }
+
+  /** @param {string} id @param {number} time */
+  function cancelAt(id, time) {
+    const controller = controllers.get(id);
+    if (!controller) return false;
+    plane.cancel(id, time);
+    controllers.delete(id);
+    rows.refresh();
+    controller.abort();
+    save(time);
+    return true;
   }
 
   /** @param {string} id */
   function cancel(id) {
-    if (typeof id !== 'string' || !timed((time) => plane.cancel(id, time))) return false;
-    const controller = controllers.get(id);
-    controllers.delete(id);
-    controller?.abort();
-    saveOrWarn();
-    return true;
+    return controllers.has(id) && cancelAt(id, now());
+  }
+
+  /** @param {() => number} clock @returns {ReturnType<RunRegistry['load']>} */
+  async function load(clock) {
+    let index;
+    try {
+      index = await storage.read();
+    } catch (error) {
+      return { ok: false, note: `run index unreadable: ${describe(error)}` };
+    }
+    if (index === null) return { ok: false, note: constants.notAnIndex };
+    const repair = plane.load(index, clock());
+    rows.refresh();
+    if (repair.isNeeded()) await commit(repair).catch(warnOfFailure);
+    return compact({ ok: true, note: repair.note() ?? undefined });
+  }
+
+  async function ensureLoaded() {
+    const { ok, note } = await load(now);
+    if (!ok) throw new Error(note);
   }
 
   return {
-    async begin(kind, { command, total, parentRunId } = {}) {
-      if (typeof kind !== 'string') throw new TypeError('the kind of a run is a string');
-      const startedAt = now(), controller = new AbortController();
-      const id = plane.begin(kind, JSON.stringify({ command, total, parentRunId }), startedAt);
-      controllers.set(id, controller);
-      rows.refresh();
-      await saveOrWarn();
+    async begin(kind, { command, total, parentRunId, exclusive, ...unknown } = {}) {
+      checkKind(kind);
+      refuseUnknown('begin', unknown);
+      const seed = JSON.stringify({ command, total, parentRunId });
+      const startedAt = now();
+      const controller = new AbortController();
+      let id;
+      if (exclusive === true) {
+        id = await beginExclusively(kind, seed, startedAt, controller);
+      } else {
+        id = plane.begin(kind, seed, startedAt);
+        controllers.set(id, controller);
+        await save(startedAt);
+      }
       return compact({ id, kind, signal: controller.signal, startedAt, command, parentRunId });
     },
 
     async stage(id, stage, steps) {
+      if (!controllers.has(id)) return;
+      const time = now();
       const progress = steps ? { done: steps.done, total: steps.total } : undefined;
-      if (typeof id === 'string' && timed(() => plane.stage(id, JSON.stringify({ stage, progress })))) await saveOrWarn();
+      plane.stage(id, JSON.stringify({ stage, progress }));
+      await save(time);
     },
 
-    async settle(id, { state, resultRef, failure }) {
-      const result = JSON.stringify({ state, resultRef, failure });
-      try {
-        if (!timed((time) => plane.settle(typeof id === 'string' ? id : '', result, time))) return;
-      } catch (error) {
-        throw /** @type {any} */ (error)?.code === 'invalid-argument' ? new TypeError(`${describe(error)}, not as ${state}`) : error;
+    async settle(id, outcome) {
+      await settleOwned(id, outcomeArgument(outcome));
+    },
+
+    settleOrphan: (id) => settleOwned(id, outcomeArgument({ state: 'failed', failure: 'orphan' })),
+
+    async settleRecovered(id, result) {
+      const outcome = outcomeArgument(result);
+      if (typeof id !== 'string') return false;
+      if (plane.owns(id)) {
+        const row = rows.find(id);
+        await settleOwned(id, outcome);
+        return row?.state === result.state;
       }
-      controllers.delete(id);
-      await saveOrWarn();
+      const time = now();
+      const write = plane.recover(id, outcome, time);
+      await commit(write);
+      if (write.changedRows() === 0) return false;
+      await load(() => time);
+      return true;
     },
 
     cancel,
-    cancelAll: () => [...controllers.keys()].filter(cancel).length,
+
+    cancelAll() {
+      const time = now();
+      const claims = uncancelledClaims.size;
+      uncancelledClaims.clear();
+      return claims + [...controllers.keys()].filter((id) => cancelAt(id, time)).length;
+    },
 
     async supersede(ids) {
+      const time = now();
       const named = [...ids].filter((id) => typeof id === 'string');
-      if (timed((time) => plane.supersede(named, time))) await saveOrWarn();
+      if (plane.supersede(named, time)) await save(time);
     },
 
     async supersedeKind(kind) {
-      if (typeof kind !== 'string') throw new TypeError('the kind of a run is a string');
-      const write = plane.write(kind);
-      await save(write, true);
-      return write.marked();
+      checkKind(kind);
+      const write = plane.supersedeKind(kind, now());
+      await commit(write);
+      return write.changedRows();
     },
 
     inFlight: (kind) => rows.inFlight(kind),
     lastSettledAt: (kind) => rows.lastSettledAt(kind),
     runs: (kind) => rows.runs(kind),
     find: (id) => rows.find(id),
+    load: () => load(now),
+    ensureLoaded,
 
-    async load() {
-      let index;
-      try {
-        const files = nativeOf(io);
-        index = files ? await plane.read(files).catch(throwAsNode) : plane.parse(await io.readText(file));
-      } catch (error) {
-        return { ok: false, note: `run index unreadable: ${describe(error)}` };
-      }
-      if (index === null) return { ok: false, note: constants.notAnIndex };
-      const write = timed((time) => plane.load(index, time));
-      if (write.isNeeded()) await saveOrWarn(write);
-      return compact({ ok: true, note: write.note() ?? undefined });
+    async findActive(kind) {
+      await ensureLoaded();
+      return rows.inFlight(kind);
+    },
+
+    async hasOwner(id) {
+      await ensureLoaded();
+      return rows.find(id)?.state === 'running';
     },
   };
 }

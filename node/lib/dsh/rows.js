@@ -1,6 +1,6 @@
 'use strict';
 
-/** @import { DshPlane } from '../../types/native-registry' */
+/** @import { DshPlane } from '../../types/native-dsh' */
 /** @import { RunRecord } from '../../types/dsh' */
 
 /** A plane's reads. It keeps the one live object of each run, and each answer until the plane next changes. */

@@ -7,7 +7,7 @@ use runcore::{Error, ErrorCode};
 use runcore_host::Context;
 use runcore_host::dialect::dsh::{Commit, Guard, Io};
 
-use crate::bridge::{Answer, Promise, answer, promise};
+use crate::bridge::{Answer, Promise, guarded, promise};
 
 /// Reads and replaces whole files.
 #[napi]
@@ -17,14 +17,14 @@ fn text_of(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
 }
 
+/// An io with this much patience.
+#[napi]
+pub fn dsh_io(lock_attempts: f64) -> Answer<DshIo> {
+    guarded(|| DshIo(Io::new(&Context::default(), lock_attempts)))
+}
+
 #[napi]
 impl DshIo {
-    /// An io with this much patience.
-    #[napi(constructor)]
-    pub fn new(lock_attempts: f64) -> Self {
-        Self(Io::new(&Context::default(), lock_attempts))
-    }
-
     /// A file's text, unless it is missing.
     #[napi]
     pub fn read(&self, path: String) -> Promise<Option<String>> {
@@ -66,9 +66,6 @@ impl DshLock {
     /// Releases the lock, if it is still held.
     #[napi]
     pub fn release(&mut self) -> Answer<()> {
-        answer(|| {
-            self.0 = None;
-            Ok(())
-        })
+        guarded(|| self.0 = None)
     }
 }

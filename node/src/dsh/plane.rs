@@ -1,10 +1,10 @@
-//! A dsh registry's memory. A call that takes an optional `now` answers `null` if it needs the time and has none.
+//! A dsh registry's memory.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use napi_derive::napi;
-use runcore::dialect::dsh;
+use runcore::dialect::dsh::{Findings, Purpose, outcome_of};
 use runcore::json::Value;
 use runcore::registry::Index;
 use runcore::{Error, Result, Text};
@@ -13,7 +13,7 @@ use runcore_host::dialect::dsh::Plane;
 
 use super::io::DshIo;
 use super::write::DshWrite;
-use crate::bridge::{Answer, Promise, Str, answer, promise};
+use crate::bridge::{Answer, Promise, Str, answer, guarded, promise};
 
 /// One registry instance.
 #[napi]
@@ -27,42 +27,76 @@ fn value_of(json: &str) -> Result<Value> {
     Value::parse(json.as_bytes()).ok_or_else(|| Error::invalid("an argument is not JSON"))
 }
 
+/// A plane for the index at this path.
+#[napi]
+pub fn dsh_plane(file: String, max_records: f64) -> Answer<DshPlane> {
+    guarded(|| DshPlane(Plane::new(&Context::default(), Path::new(&file), max_records)))
+}
+
 #[napi]
 impl DshPlane {
-    /// A plane for the index at this path.
-    #[napi(constructor)]
-    pub fn new(file: String, max_records: f64) -> Self {
-        Self(Plane::new(&Context::default(), Path::new(&file), max_records))
-    }
-
     /// Adds a run, and gives its id.
     #[napi]
     pub fn begin(&self, kind: Str, seed: String, now: f64) -> Answer<String> {
-        answer(|| Ok(self.0.begin(kind.into(), &value_of(&seed)?, now).to_string()))
+        answer(|| {
+            let row = self.0.new_row(kind.into(), &value_of(&seed)?, now);
+            let id = row.id.to_string();
+            self.0.memory().begin(row);
+            Ok(id)
+        })
     }
 
-    /// Sets a stage, and says whether the run was owned and running.
+    /// Starts an exclusive `begin`, and gives the run's id.
     #[napi]
-    pub fn stage(&self, id: Str, change: String) -> Answer<bool> {
-        answer(|| Ok(self.0.memory().stage(&id, &value_of(&change)?)))
+    pub fn claim(&self, kind: Str, seed: String, now: f64) -> Answer<String> {
+        answer(|| {
+            let row = self.0.new_row(kind.into(), &value_of(&seed)?, now);
+            let id = row.id.to_string();
+            self.0.memory().claim(row)?;
+            Ok(id)
+        })
     }
 
-    /// Ends a run, and says whether it was owned and running.
+    /// Takes on a claimed run that has been stored.
     #[napi]
-    pub fn settle(&self, id: Str, result: String, now: Option<f64>) -> Answer<Option<bool>> {
-        answer(|| Ok(self.0.memory().settle(&id, &dsh::Plane::outcome(&value_of(&result)?)?, now).ok()))
+    pub fn confirm_claim(&self, id: Str) -> Answer<()> {
+        guarded(|| self.0.memory().confirm_claim(&id))
     }
 
-    /// Cancels a run, and says whether it was owned and running.
+    /// Gives up a claim that was refused, or whose write failed.
     #[napi]
-    pub fn cancel(&self, id: Str, now: Option<f64>) -> Answer<Option<bool>> {
-        answer(|| Ok(self.0.memory().cancel(&id, now).ok()))
+    pub fn drop_claim(&self, id: Str) -> Answer<()> {
+        guarded(|| self.0.memory().drop_claim(&id))
+    }
+
+    /// Sets the stage of an owned running run.
+    #[napi]
+    pub fn stage(&self, id: Str, change: String) -> Answer<()> {
+        answer(|| value_of(&change).map(|change| self.0.memory().stage(&id, &change)))
+    }
+
+    /// Ends an owned running run.
+    #[napi]
+    pub fn settle(&self, id: Str, outcome: String, now: f64) -> Answer<()> {
+        answer(|| outcome_of(&value_of(&outcome)?).map(|outcome| self.0.memory().settle(&id, &outcome, now)))
+    }
+
+    /// Cancels an owned running run.
+    #[napi]
+    pub fn cancel(&self, id: Str, now: f64) -> Answer<()> {
+        guarded(|| self.0.memory().cancel(&id, now))
     }
 
     /// Marks owned runs, and says whether anything changed.
     #[napi]
-    pub fn supersede(&self, ids: Vec<Str>, now: Option<f64>) -> Answer<Option<bool>> {
-        answer(|| Ok(self.0.memory().supersede(&Vec::from_iter(ids.into_iter().map(Text::from)), now).ok()))
+    pub fn supersede(&self, ids: Vec<Str>, now: f64) -> Answer<bool> {
+        guarded(|| self.0.memory().supersede(&Vec::from_iter(ids.into_iter().map(Text::from)), now))
+    }
+
+    /// Whether this plane began the run.
+    #[napi]
+    pub fn owns(&self, id: Str) -> Answer<bool> {
+        guarded(|| self.0.memory().owns(&id))
     }
 
     /// The serial number of a run.
@@ -98,7 +132,8 @@ impl DshPlane {
     /// Reads the index. Gives `null` if it is damaged.
     #[napi]
     pub fn read(&self, io: &DshIo) -> Promise<Option<DshIndex>> {
-        let (plane, io) = (self.0.clone(), io.0.clone());
+        let plane = self.0.clone();
+        let io = io.0.clone();
         promise(move || Ok(plane.read(&io)?.map(Some).map(DshIndex)))
     }
 
@@ -110,17 +145,38 @@ impl DshPlane {
 
     /// Takes in an index, and gives the write that would put the file right.
     #[napi]
-    pub fn load(&self, read: &mut DshIndex, now: Option<f64>) -> Answer<Option<DshWrite>> {
+    pub fn load(&self, read: &mut DshIndex, now: f64) -> Answer<DshWrite> {
         answer(|| {
-            let index = read.0.as_ref().ok_or_else(|| Error::invalid("this index has been loaded"))?;
-            // The collector does not know how much the index weighs, so it is freed here.
-            Ok(self.0.load(index, now).ok().inspect(|_| read.0 = None).map(DshWrite::from))
+            // The index is freed here, without waiting for the collector.
+            let index = read.0.take().ok_or_else(|| Error::invalid("this index has been loaded"))?;
+            Ok(self.0.load(&index, now).into())
         })
     }
 
-    /// Starts a write that saves this plane's runs, or else one that supersedes a kind.
+    /// The write that saves this plane's runs.
     #[napi]
-    pub fn write(&self, supersedes: Option<Str>) -> DshWrite {
-        self.0.write(supersedes.map(Text::from).map(dsh::Write::superseding).unwrap_or_default()).into()
+    pub fn save(&self, now: f64) -> Answer<DshWrite> {
+        guarded(|| self.0.write(Purpose::Save(Findings::default()), now).into())
+    }
+
+    /// The write of an exclusive `begin`.
+    #[napi]
+    pub fn store_claim(&self, id: Str, now: f64) -> Answer<DshWrite> {
+        guarded(|| self.0.write(Purpose::StoreClaim(id.into()), now).into())
+    }
+
+    /// The write that marks every run of a kind.
+    #[napi]
+    pub fn supersede_kind(&self, kind: Str, now: f64) -> Answer<DshWrite> {
+        guarded(|| self.0.write(Purpose::SupersedeKind(kind.into()), now).into())
+    }
+
+    /// The write that gives a dead owner's run its real result.
+    #[napi]
+    pub fn recover(&self, id: Str, outcome: String, now: f64) -> Answer<DshWrite> {
+        answer(|| {
+            let purpose = Purpose::Recover { id: id.into(), outcome: outcome_of(&value_of(&outcome)?)? };
+            Ok(self.0.write(purpose, now).into())
+        })
     }
 }

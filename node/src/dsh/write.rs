@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
+use runcore::dialect::dsh::Findings;
 use runcore_host::dialect::dsh::Write;
 
 use super::io::DshIo;
-use crate::bridge::{Answer, Promise, Str, answer, locked, promise};
+use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
 
 /// Over our own io it is `save`. Over a host's it is `start` and `draft` for each attempt, then `committed`.
 #[napi]
@@ -20,58 +21,53 @@ impl From<Write> for DshWrite {
 
 #[napi]
 impl DshWrite {
-    /// Does the whole write. Gives what kept the folder from being synced, which is empty if nothing did.
+    /// Does the whole write. Gives what kept the folder from being synced, if anything did.
     #[napi]
-    pub fn save(&self, io: &DshIo, now: Option<f64>) -> Promise<Option<String>> {
-        let (write, io) = (self.0.clone(), io.0.clone());
-        promise(move || {
-            let saved = locked(&write).save(&io, now)?;
-            Ok(saved.ok().map(|unsynced| unsynced.map(|error| error.to_string()).unwrap_or_default()))
-        })
+    pub fn save(&self, io: &DshIo) -> Promise<Option<String>> {
+        let write = self.0.clone();
+        let io = io.0.clone();
+        promise(move || Ok(locked(&write).save(&io)?.map(|unsynced| unsynced.to_string())))
     }
 
-    /// What `save` has to warn of.
+    /// The damage that `save` has put right.
     #[napi]
-    pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.0).warnings)
+    pub fn take_warnings(&self) -> Answer<Vec<&'static str>> {
+        guarded(|| std::mem::take(&mut locked(&self.0).warnings))
     }
 
     /// Begins an attempt, and gives a warning if the text is damaged.
     #[napi]
-    pub fn start(&self, text: Option<String>) -> Answer<Option<String>> {
+    pub fn start(&self, text: Option<String>) -> Answer<Option<&'static str>> {
         answer(|| locked(&self.0).start(text.as_ref().map(String::as_bytes)))
     }
 
-    /// The text to store.
+    /// The text to store, unless it is to stay as it is.
     #[napi]
-    pub fn draft(&self, now: Option<f64>) -> Answer<Option<Str>> {
-        answer(|| Ok(locked(&self.0).draft(now)?.ok().map(Str)))
+    pub fn draft(&self) -> Answer<Option<Str>> {
+        answer(|| Ok(locked(&self.0).draft()?.map(Str)))
     }
 
     /// The latest draft has been stored.
     #[napi]
     pub fn committed(&self) -> Answer<()> {
-        answer(|| {
-            locked(&self.0).committed();
-            Ok(())
-        })
+        guarded(|| locked(&self.0).committed())
     }
 
-    /// How many rows it superseded.
+    /// How many rows it superseded or recovered.
     #[napi]
-    pub fn marked(&self) -> f64 {
-        locked(&self.0).rules.marked() as f64
+    pub fn changed_rows(&self) -> Answer<f64> {
+        guarded(|| locked(&self.0).rules.changed_rows() as f64)
     }
 
     /// Whether the load that made it has anything to store.
     #[napi]
-    pub fn is_needed(&self) -> bool {
-        locked(&self.0).rules.findings().need_a_write()
+    pub fn is_needed(&self) -> Answer<bool> {
+        guarded(|| locked(&self.0).rules.findings().is_some_and(Findings::need_a_write))
     }
 
     /// What that load has to say.
     #[napi]
-    pub fn note(&self) -> Option<String> {
-        locked(&self.0).rules.findings().note()
+    pub fn note(&self) -> Answer<Option<String>> {
+        guarded(|| locked(&self.0).rules.findings().and_then(Findings::note))
     }
 }

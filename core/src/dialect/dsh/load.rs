@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Plane;
 use super::plane::Foreign;
-use super::{NeedsTime, Plane};
 use crate::Text;
-use crate::hash::Map;
 use crate::json::Field;
 use crate::registry::{Entry, Index, Liveness, Outcome, Row, SCHEMA_VERSION};
 
 /// The note of a load that found a damaged file.
-pub const NOT_AN_INDEX: &str = "run index could not be read as an index (not JSON, or no runs array) — \
-    the previous run history is unknown (the reports are unaffected)";
+pub const NOT_AN_INDEX: &str = "运行索引读不出来（不是 JSON，或没有 runs 数组）—— 上一次的运行历史未知（报告不受影响）";
 
 /// What a load came across.
 #[derive(Debug, Default)]
@@ -42,72 +40,73 @@ impl Findings {
             (self.stayed_settled, "settled run(s) stayed settled although the index claimed they were running"),
         ];
         let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
-        schema.into_iter().chain(counts).reduce(|note, part| format!("{note}; {part}"))
+        let parts: Vec<String> = schema.into_iter().chain(counts).collect();
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 }
 
 impl Plane {
     /// Takes in the file.
-    pub fn load(
-        &mut self,
-        index: &Index,
-        mut liveness: impl FnMut(&Row) -> Liveness,
-        now: Option<f64>,
-    ) -> Result<Findings, NeedsTime> {
-        // Everything that can ask for the time comes before the first change.
-        let is_foreign_and_running = |row: &Row| row.is_running() && self.owned.get(&row.id).is_none();
+    pub fn load(&mut self, index: &Index, mut liveness: impl FnMut(&Row) -> Liveness, now: f64) -> Findings {
+        let shadowed = index.shadowed.iter().filter(|row| row.is_running() && self.is_foreign(&row.id));
         let mut findings = Findings {
             other_schema: index.schema_version.filter(|&version| version != f64::from(SCHEMA_VERSION)),
+            in_flight_elsewhere: shadowed.filter(|row| liveness(row) != Liveness::Dead).count(),
             ..Findings::default()
         };
-        let shadowed = index.shadowed.iter().filter(|row| is_foreign_and_running(row));
-        findings.in_flight_elsewhere = shadowed.filter(|row| liveness(row) != Liveness::Dead).count();
-        // Running rows that are not copied as they are: a verdict takes their place, or the copy stays (`None`).
-        let mut overruled = Map::default();
-        for row in index.rows().filter(|row| is_foreign_and_running(row)) {
-            let is_dead = liveness(row) == Liveness::Dead;
-            findings.in_flight_elsewhere += usize::from(!is_dead);
-            match self.foreign.get(&row.id) {
-                Some(copy) if copy.is_settled() => {
-                    findings.stayed_settled += 1;
-                    overruled.insert(&row.id, None);
-                }
-                copy if is_dead => {
-                    let mut verdict = row.clone();
-                    let first_seen_dead = copy.filter(|copy| copy.presumed).and_then(|copy| copy.row.ended_at);
-                    verdict.end(&Outcome::orphan(), first_seen_dead.or(now).ok_or(NeedsTime)?);
-                    findings.orphans.extend(row.recorder().is_none().then(|| row.id.clone()));
-                    overruled.insert(&row.id, Some(verdict));
-                }
-                _ => {}
-            }
-        }
-
         for id in self.owned.take_marks(index) {
             self.owned_changed(&id);
         }
-        let (mut copies, mut expected) = (0, 0);
+        let mut foreign_rows = 0;
+        // Most rows are the very ones that the last load saw, in the same order. This is where the next would be.
+        let mut next_copy = 0;
         for stored in index.entries.values() {
-            // Most rows are the very ones that the last load saw, in the same order.
-            let is_unchanged = self.foreign.get_index(expected).is_some_and(|(_, copy)| Arc::ptr_eq(&copy.row, stored));
+            let is_unchanged =
+                self.foreign.get_index(next_copy).is_some_and(|(_, copy)| Arc::ptr_eq(&copy.row, stored));
             if is_unchanged && !stored.is_running() {
-                (copies, expected) = (copies + 1, expected + 1);
-            } else if self.owned.get(&stored.id).is_none() {
-                let copy = self.foreign.get_full(&stored.id);
-                let was_running = copy.is_some_and(|(_, _, copy)| copy.row.is_running());
-                findings.settled_by_owner += usize::from(was_running && !stored.is_running());
-                (copies, expected) = (copies + 1, copy.map_or(expected, |(place, ..)| place + 1));
-                match overruled.remove(&stored.id) {
-                    None => self.copy(stored.clone(), false),
-                    Some(Some(verdict)) => self.copy(Entry::new(verdict), stored.recorder().is_some()),
-                    Some(None) => {}
+                foreign_rows += 1;
+                next_copy += 1;
+            } else if self.is_foreign(&stored.id) {
+                foreign_rows += 1;
+                next_copy = self.foreign.get_index_of(&stored.id).map_or(next_copy, |place| place + 1);
+                if stored.is_running() {
+                    self.load_running(stored, liveness(stored), &mut findings, now);
+                } else {
+                    self.load_ended(stored, &mut findings);
                 }
             }
         }
-        if copies < self.foreign.len() {
+        if foreign_rows < self.foreign.len() {
             self.drop_copies_not_in(index);
         }
-        Ok(findings)
+        findings
+    }
+
+    fn load_ended(&mut self, stored: &Arc<Entry>, findings: &mut Findings) {
+        if self.foreign.get(&stored.id).is_some_and(|copy| copy.row.is_running()) {
+            findings.settled_by_owner += 1;
+        }
+        self.copy(stored.clone(), false);
+    }
+
+    fn load_running(&mut self, stored: &Arc<Entry>, owner: Liveness, findings: &mut Findings, now: f64) {
+        if owner != Liveness::Dead {
+            findings.in_flight_elsewhere += 1;
+        }
+        match self.foreign.get(&stored.id) {
+            Some(copy) if copy.is_settled() => findings.stayed_settled += 1,
+            copy if owner == Liveness::Dead => {
+                let first_seen_dead = copy.filter(|copy| copy.presumed).and_then(|copy| copy.row.ended_at);
+                let mut verdict = Row::clone(stored);
+                verdict.end(&Outcome::orphan(), first_seen_dead.unwrap_or(now));
+                let is_a_recorders = stored.recorder().is_some();
+                if !is_a_recorders {
+                    findings.orphans.push(stored.id.clone());
+                }
+                self.copy(Entry::new(verdict), is_a_recorders);
+            }
+            _ => self.copy(stored.clone(), false),
+        }
     }
 
     /// Makes this the copy of its run. A copy keeps its last pid.

@@ -14,21 +14,25 @@ pub(super) struct Mirror {
 }
 
 /// Prints as `[serial, row]`, or as `[serial]` for a row that is no longer known.
-struct Update(u32, Option<Vec<u8>>);
+struct Update {
+    serial: u32,
+    /// The schema's keys of the row, as JSON.
+    row: Option<Vec<u8>>,
+}
 
 impl Update {
     fn to(serial: u32, row: &Row) -> Self {
         let mut out = Printer::default();
         write_row(&mut out, row, &Object::default());
-        Self(serial, Some(out.finish()))
+        Self { serial, row: Some(out.finish()) }
     }
 }
 
 impl ToJson for Update {
     fn write_json(&self, out: &mut Printer) {
         out.verbatim(b"[");
-        f64::from(self.0).write_json(out);
-        if let Some(row) = &self.1 {
+        f64::from(self.serial).write_json(out);
+        if let Some(row) = &self.row {
             out.verbatim(b",");
             out.verbatim(row);
         }
@@ -48,11 +52,15 @@ impl Mirror {
     }
 
     pub(super) fn changed(&mut self, row: &Row) {
-        self.updates.extend(self.serials.get(&row.id).map(|&serial| Update::to(serial, row)));
+        if let Some(&serial) = self.serials.get(&row.id) {
+            self.updates.push(Update::to(serial, row));
+        }
     }
 
     pub(super) fn dropped(&mut self, id: &Text) {
-        self.updates.extend(self.serials.remove(id).map(|serial| Update(serial, None)));
+        if let Some(serial) = self.serials.remove(id) {
+            self.updates.push(Update { serial, row: None });
+        }
     }
 
     pub(super) fn take_updates(&mut self) -> Option<Vec<u8>> {

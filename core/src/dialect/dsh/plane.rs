@@ -3,17 +3,36 @@
 use std::sync::Arc;
 
 use super::mirror::Mirror;
-use crate::hash::OrderedMap;
+use crate::hash::{OrderedMap, OrderedSet};
 use crate::json::Value;
 use crate::registry::{
-    DEFAULT_MAX_RECORDS, Entry, Outcome, Owned, ProcessIdentity, Progress, Row, State, newest_first, retain,
+    DEFAULT_MAX_RECORDS, Entry, Liveness, Outcome, Owned, Progress, Row, State, check_concurrency, newest_first, retain,
 };
 use crate::{Error, Result, Text};
 
-/// The call has a time to record and was given none, so it must be made again with one. The clock is the host's
-/// function, which is called only when its answer is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NeedsTime;
+/// The states in which a run can be settled.
+pub const END_STATES: [State; 4] = [State::Succeeded, State::Failed, State::Cancelled, State::Interrupted];
+
+/// A running row with no owner yet. `seed` may have `command`, `total` and `parentRunId`.
+pub fn new_row(id: Text, kind: Text, seed: &Value, now: f64) -> Row {
+    let mut row = Row::running(id, kind, now);
+    row.command = seed.get("command").cloned();
+    row.progress = seed.get("total").cloned().map(Progress::starting);
+    row.parent_run_id = text_of(seed, "parentRunId");
+    row
+}
+
+/// Reads the argument of `settle`. A `resultRef` or `failure` that is not a string counts as absent.
+///
+/// # Errors
+///
+/// `InvalidArgument` unless its state is one of [`END_STATES`].
+pub fn outcome_of(result: &Value) -> Result<Outcome> {
+    let state = text_of(result, "state").and_then(|word| State::from_word(&word));
+    let state = state.filter(|state| END_STATES.contains(state));
+    let state = state.ok_or_else(|| Error::invalid("state: must be one that ends a run"))?;
+    Ok(Outcome { state, result_ref: text_of(result, "resultRef"), failure: text_of(result, "failure") })
+}
 
 /// Somebody else's run, as of the last load.
 pub(super) struct Foreign {
@@ -35,6 +54,10 @@ pub struct Plane {
     pub(super) owned: Owned,
     /// In order of first sight.
     pub(super) foreign: OrderedMap<Text, Foreign>,
+    /// The rows of exclusive `begin`s under way. They are neither owned nor foreign.
+    pub(super) claims: OrderedMap<Text, Row>,
+    /// The claims, under way or failed, that the file may hold.
+    pub(super) drafted_claims: OrderedSet<Text>,
     pub(super) mirror: Mirror,
 }
 
@@ -43,7 +66,14 @@ impl Plane {
     pub fn new(max_records: f64) -> Self {
         let valid = super::is_within(max_records, Some(1.0), None);
         let cap = if valid { max_records.ceil() as usize } else { DEFAULT_MAX_RECORDS };
-        Self { cap, owned: Owned::default(), foreign: OrderedMap::default(), mirror: Mirror::default() }
+        Self {
+            cap,
+            owned: Owned::default(),
+            foreign: OrderedMap::default(),
+            claims: OrderedMap::default(),
+            drafted_claims: OrderedSet::default(),
+            mirror: Mirror::default(),
+        }
     }
 
     /// How many ended runs of each kind are kept.
@@ -51,58 +81,76 @@ impl Plane {
         self.cap
     }
 
-    /// Adds a running row. `seed` may have `command`, `total` and `parentRunId`.
-    pub fn begin(&mut self, id: Text, kind: Text, seed: &Value, (pid, identity): (u32, &ProcessIdentity), now: f64) {
-        let mut row = Row::running(id, kind, now);
-        row.command = seed.get("command").cloned();
-        row.progress = seed.get("total").cloned().map(Progress::starting);
-        row.parent_run_id = text_of(seed, "parentRunId");
-        row.set_owner(pid, identity, None);
+    /// Takes on a new run.
+    pub fn begin(&mut self, row: Row) {
         self.owned.begin(row);
     }
 
-    /// Sets the `stage` and any `progress` of `change`, and says whether the run is owned and running.
-    pub fn stage(&mut self, id: &[u8], change: &Value) -> bool {
+    /// Starts an exclusive `begin`. The run is not owned until it has been stored and confirmed.
+    ///
+    /// # Errors
+    ///
+    /// `Busy` if this plane has a running run of the kind.
+    pub fn claim(&mut self, row: Row) -> Result<()> {
+        check_concurrency(&row, 1, self.owned.rows(), |_| Liveness::Alive)?;
+        self.claims.insert(row.id.clone(), row);
+        Ok(())
+    }
+
+    /// Takes on a claimed run that has been stored.
+    pub fn confirm_claim(&mut self, id: &[u8]) {
+        self.drafted_claims.shift_remove(id);
+        if let Some(row) = self.claims.shift_remove(id) {
+            self.begin(row);
+        }
+    }
+
+    /// Gives up a claim. If it reached the file after all, the next write erases it.
+    pub fn drop_claim(&mut self, id: &[u8]) {
+        self.claims.shift_remove(id);
+    }
+
+    /// Whether this plane began the run, and still remembers it.
+    pub fn owns(&self, id: &[u8]) -> bool {
+        self.owned.get(id).is_some()
+    }
+
+    /// Whether a stored row with this id is somebody else's.
+    pub(super) fn is_foreign(&self, id: &[u8]) -> bool {
+        !self.owns(id) && !self.drafted_claims.contains(id)
+    }
+
+    /// Sets the `stage` and any `progress` of `change`, if the run is owned and running.
+    pub fn stage(&mut self, id: &[u8], change: &Value) {
         let progress = change.get("progress").and_then(Progress::copied_from);
-        let row = self.owned.enter_stage(id, change.get("stage").cloned(), progress);
-        row.map(|row| self.mirror.changed(row)).is_some()
+        if let Some(row) = self.owned.enter_stage(id, change.get("stage").cloned(), progress) {
+            self.mirror.changed(row);
+        }
     }
 
-    /// Reads the argument of `settle`. Fails unless its state ends a run.
-    pub fn outcome(result: &Value) -> Result<Outcome> {
-        let state = text_of(result, "state").and_then(|word| State::from_word(&word));
-        let state = state.filter(|&state| state != State::Running);
-        let state = state.ok_or_else(|| Error::invalid("a run settles as succeeded, failed or cancelled"))?;
-        Ok(Outcome { state, result_ref: text_of(result, "resultRef"), failure: text_of(result, "failure") })
-    }
-
-    /// Ends a run, and says whether it was owned and running.
-    pub fn settle(&mut self, id: &[u8], outcome: &Outcome, now: Option<f64>) -> Result<bool, NeedsTime> {
-        let ends = self.owned.get(id).is_some_and(Row::is_running);
-        if ends {
-            self.owned.settle(id, outcome, now.ok_or(NeedsTime)?);
+    /// Ends a run, if it is owned and running.
+    pub fn settle(&mut self, id: &[u8], outcome: &Outcome, now: f64) {
+        if self.owned.settle(id, outcome, now) {
             self.owned_changed(id);
         }
-        Ok(ends)
     }
 
-    /// Ends a run as cancelled, and says whether it was owned and running.
-    pub fn cancel(&mut self, id: &[u8], now: Option<f64>) -> Result<bool, NeedsTime> {
-        self.settle(id, &Outcome::because(State::Cancelled, "cancelled by operator"), now)
+    /// Ends a run as cancelled, if it is owned and running.
+    pub fn cancel(&mut self, id: &[u8], now: f64) {
+        self.settle(id, &Outcome::because(State::Cancelled, "cancelled by operator"), now);
     }
 
     /// Marks the owned rows among these, and says whether any had no mark.
-    pub fn supersede(&mut self, ids: &[Text], now: Option<f64>) -> Result<bool, NeedsTime> {
+    pub fn supersede(&mut self, ids: &[Text], now: f64) -> bool {
         let mut changed = false;
         for id in ids {
             if self.owned.get(id).is_some_and(|row| row.superseded_at.is_none()) {
-                let now = now.ok_or(NeedsTime)?;
                 self.owned.edit(id, |row| row.supersede(now));
                 self.owned_changed(id);
                 changed = true;
             }
         }
-        Ok(changed)
+        changed
     }
 
     pub(super) fn owned_changed(&mut self, id: &[u8]) {

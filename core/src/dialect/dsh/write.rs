@@ -1,91 +1,150 @@
 //! What a plane's write does to the index, and to the plane once it has landed.
 
-use super::{Findings, NeedsTime, Plane};
-use crate::Text;
-use crate::registry::{Index, Liveness, Outcome, Row, Selection, Unreadable};
+use super::{Findings, Plane};
+use crate::registry::{Index, Liveness, Outcome, Row, Selection, State, check_concurrency};
+use crate::{Result, Text};
 
-/// The warning for a file that a write starts afresh from, after copying it. `None` if the write must refuse it.
-pub fn damage_warning(fault: Unreadable, copy: &str) -> Option<String> {
-    let why = match fault {
-        Unreadable::NotAnIndex => "damaged",
-        Unreadable::Utf16 => "UTF-16, not UTF-8",
-        Unreadable::TooLarge | Unreadable::TooDeep => return None,
-    };
-    Some(format!("evolution-core: the run index was {why}; it starts afresh, and the old text is in {copy}"))
+/// Why a plane writes.
+pub enum Purpose {
+    /// To save its runs and put right the others, among them those that a load has found wrong.
+    Save(Findings),
+    /// To save its runs and mark every run of this kind.
+    SupersedeKind(Text),
+    /// To add the run that it has claimed under this id, unless another of its kind is alive.
+    StoreClaim(Text),
+    /// To give a dead owner's run its real result.
+    Recover {
+        /// The run.
+        id: Text,
+        /// Its result.
+        outcome: Outcome,
+    },
 }
 
-/// One write, which may take several attempts. The default only saves the plane's runs.
-#[derive(Default)]
+/// One write, which may take several attempts.
 pub struct Write {
-    /// The kind to supersede. Such a write repairs nothing.
-    supersedes: Option<Text>,
-    /// What the load that asked for this write found.
-    findings: Findings,
-    /// The rows that the latest attempt marked, and when.
-    marked: (Vec<Text>, Option<f64>),
-    /// The owned rows that the latest attempt made superfluous.
-    spent: Vec<Text>,
+    purpose: Purpose,
+    now: f64,
+    latest: Attempt,
+}
+
+/// What one attempt did. The plane's memory follows it only if it is stored.
+#[derive(Default)]
+struct Attempt {
+    /// The rows that it superseded or recovered.
+    changed: Vec<Text>,
+    /// The owned rows that it left out because of the cap.
+    evicted: Vec<Text>,
+    /// The failed claims that it took out of the index.
+    erased: Vec<Text>,
 }
 
 impl Write {
-    /// A write that marks every run of a kind.
-    pub fn superseding(kind: Text) -> Self {
-        Self { supersedes: Some(kind), ..Self::default() }
+    /// A write that records `now` wherever it needs a time.
+    pub fn new(purpose: Purpose, now: f64) -> Self {
+        Self { purpose, now, latest: Attempt::default() }
     }
 
-    /// A write that stores what a load found.
-    pub fn after(findings: Findings) -> Self {
-        Self { findings, ..Self::default() }
+    /// What the load that asked for it found, less what the write disproved.
+    pub fn findings(&self) -> Option<&Findings> {
+        match &self.purpose {
+            Purpose::Save(findings) => Some(findings),
+            _ => None,
+        }
     }
 
-    /// What the load found, less what the write disproved.
-    pub fn findings(&self) -> &Findings {
-        &self.findings
+    /// Whether it has anything to store when the index is damaged, and so starts afresh.
+    pub fn starts_afresh(&self) -> bool {
+        !matches!(self.purpose, Purpose::Recover { .. })
     }
 
-    /// How many rows it marked.
-    pub fn marked(&self) -> usize {
-        self.marked.0.len()
+    /// How many rows it superseded or recovered.
+    pub fn changed_rows(&self) -> usize {
+        self.latest.changed.len()
     }
 }
 
 impl Plane {
-    /// One attempt at a write: turns the file's index into the one to store.
+    /// One attempt at a write. It turns the file's index into the one to store, and says whether to store it.
+    ///
+    /// # Errors
+    ///
+    /// `Busy` if it is to store a claim, and another run of that kind is alive.
     pub fn apply(
         &mut self,
         write: &mut Write,
         index: &mut Index,
         mut liveness: impl FnMut(&Row) -> Liveness,
-        now: Option<f64>,
-    ) -> Result<(), NeedsTime> {
+    ) -> Result<bool> {
+        let now = write.now;
+        write.latest = Attempt { erased: self.erase_failed_claims(index), ..Attempt::default() };
+        match &mut write.purpose {
+            Purpose::Save(findings) => {
+                write.latest.evicted = self.lay_over(index);
+                self.take_late_results(findings, index);
+                self.restore_results(index);
+                let orphans = index.orphans(|row| self.liveness_of(row, &mut liveness));
+                index.end_orphans(&orphans, now);
+            }
+            Purpose::SupersedeKind(kind) => {
+                write.latest.evicted = self.lay_over(index);
+                write.latest.changed = index.supersede(&Selection { kind: Some(kind.clone()), ids: None }, now);
+            }
+            Purpose::StoreClaim(id) => {
+                let Some(claim) = self.claims.get(id) else { return Ok(false) };
+                let rows = self.owned.rows().chain(index.rows());
+                check_concurrency(claim, 1, rows, |row| self.liveness_of(row, &mut liveness))?;
+                index.put(claim.clone());
+                self.drafted_claims.insert(id.clone());
+            }
+            Purpose::Recover { id, outcome } => {
+                let Some(row) = index.get(id).and_then(|row| recovered(row, outcome, liveness, now)) else {
+                    write.latest = Attempt::default();
+                    return Ok(false);
+                };
+                index.put(row);
+                write.latest.changed.push(id.clone());
+            }
+        }
+        Ok(true)
+    }
+
+    /// Makes memory follow the write's latest attempt, which has been stored.
+    pub fn committed(&mut self, write: &Write) {
+        let Attempt { changed, evicted, erased } = &write.latest;
+        if let Purpose::SupersedeKind(_) = write.purpose {
+            self.supersede(changed, write.now);
+        }
+        self.owned.forget(evicted);
+        for id in evicted {
+            self.mirror.dropped(id);
+        }
+        for id in erased {
+            self.drafted_claims.shift_remove(id);
+        }
+    }
+
+    fn liveness_of(&self, row: &Row, mut ask: impl FnMut(&Row) -> Liveness) -> Liveness {
+        if self.owns(&row.id) { Liveness::Alive } else { ask(row) }
+    }
+
+    /// Puts the owned rows into the index, and gives the ids of those that the cap will leave out.
+    fn lay_over(&mut self, index: &mut Index) -> Vec<Text> {
         for id in self.owned.lay_over(index) {
             self.owned_changed(&id);
         }
-        if let Some(kind) = &write.supersedes {
-            let selection = Selection { kind: Some(kind.clone()), ids: None };
-            write.marked = (index.supersede(&selection, now.ok_or(NeedsTime)?), now);
-        } else {
-            self.take_late_results(&mut write.findings, index);
-            self.restore_results(index);
-            let orphans =
-                index.orphans(|row| self.owned.get(&row.id).map_or_else(|| liveness(row), |_| Liveness::Alive));
-            if !orphans.is_empty() {
-                index.end_orphans(&orphans, now.ok_or(NeedsTime)?);
-            }
-        }
-        write.spent = self.owned.spent(self.cap);
-        Ok(())
+        self.owned.spent(self.cap)
     }
 
-    /// The latest attempt has been stored.
-    pub fn committed(&mut self, write: &Write) {
-        let (marked, at) = &write.marked;
-        for id in marked {
-            self.owned.edit(id, |row| row.superseded_at = *at);
-            self.owned_changed(id);
+    /// A write can fail after it has landed, as when a fence cannot be released. Its row would block the kind for as
+    /// long as this process lives.
+    fn erase_failed_claims(&self, index: &mut Index) -> Vec<Text> {
+        let failed = self.drafted_claims.iter().filter(|id| !self.claims.contains_key(*id));
+        let failed: Vec<Text> = failed.cloned().collect();
+        for id in &failed {
+            index.entries.shift_remove(id);
         }
-        self.owned.forget(&write.spent);
-        write.spent.iter().for_each(|id| self.mirror.dropped(id));
+        failed
     }
 
     /// An owner may have settled and exited between a load's read and its look at the pid.
@@ -108,4 +167,25 @@ impl Plane {
             index.put(row);
         }
     }
+}
+
+/// The row with its real result, if it is an orphan's, whether or not it has had that verdict yet.
+fn recovered(stored: &Row, outcome: &Outcome, liveness: impl FnOnce(&Row) -> Liveness, now: f64) -> Option<Row> {
+    let has_verdict = stored.failure == Outcome::orphan().failure;
+    let is_orphan = match stored.state {
+        State::Running => liveness(stored) == Liveness::Dead,
+        State::Failed => has_verdict,
+        _ => false,
+    };
+    // A Recorder's log decides how its runs ended, and the index must agree with it.
+    if !is_orphan || stored.recorder().is_some() {
+        return None;
+    }
+    let mut row = stored.clone();
+    row.state = State::Running;
+    if has_verdict {
+        row.failure = None;
+    }
+    row.end(outcome, now);
+    Some(row)
 }

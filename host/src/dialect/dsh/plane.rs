@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use runcore::dialect::dsh::{self, NeedsTime, damage_warning};
+use runcore::dialect::dsh::{self, Purpose, damage_warning};
 use runcore::json::Value;
-use runcore::registry::{Evidence, Index, Unreadable};
+use runcore::registry::{Evidence, Index, Row, Unreadable};
 use runcore::{Error, Result, Text};
 
 use super::{Commit, Guard, Io};
@@ -35,11 +35,11 @@ impl Plane {
         locked(&self.memory)
     }
 
-    /// Adds a run of this process's, and gives its id.
-    pub fn begin(&self, kind: Text, seed: &Value, now: f64) -> Text {
-        let id = new_id();
-        self.memory().begin(id.clone(), kind, seed, (std::process::id(), self.owners.own_identity()), now);
-        id
+    /// The row of a new run of this process's.
+    pub fn new_row(&self, kind: Text, seed: &Value, now: f64) -> Row {
+        let mut row = dsh::new_row(new_id(), kind, seed, now);
+        row.set_owner(std::process::id(), self.owners.own_identity(), None);
+        row
     }
 
     /// Reads the index for a load. Gives `None` if it is damaged.
@@ -57,21 +57,21 @@ impl Plane {
     }
 
     /// Takes in an index, and gives the write that would put the file right.
-    pub fn load(self: &Arc<Self>, index: &Index, now: Option<f64>) -> Result<Write, NeedsTime> {
+    pub fn load(self: &Arc<Self>, index: &Index, now: f64) -> Write {
         let mut census = self.owners.census();
-        let findings = self.memory().load(index, |row| census.liveness(row), now)?;
-        Ok(self.write(dsh::Write::after(findings)))
+        let findings = self.memory().load(index, |row| census.liveness(row), now);
+        self.write(Purpose::Save(findings), now)
     }
 
     /// Starts a write.
-    pub fn write(self: &Arc<Self>, rules: dsh::Write) -> Write {
+    pub fn write(self: &Arc<Self>, purpose: Purpose, now: f64) -> Write {
+        let rules = dsh::Write::new(purpose, now);
         Write { plane: self.clone(), rules, index: Index::default(), copied: None, warnings: Vec::new() }
     }
 
     /// Fails if the fault is not damage, but a reason to leave the file alone.
-    fn damage_warning(&self, fault: Unreadable) -> Result<String> {
-        let copy = with_suffix(&self.file.path, ".corrupt");
-        damage_warning(fault, &copy.to_string_lossy()).ok_or_else(|| fault.in_file(&self.file.path))
+    fn damage_warning(&self, fault: Unreadable) -> Result<&'static str> {
+        damage_warning(fault).ok_or_else(|| fault.in_file(&self.file.path))
     }
 }
 
@@ -85,41 +85,38 @@ pub struct Write {
     /// The damaged bytes that have been copied, so that another attempt neither copies nor warns again.
     copied: Option<Vec<u8>>,
     /// What the host is to be warned of, even if the write then fails.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<&'static str>,
 }
 
 impl Write {
     /// Does the whole write. Its answer is the failure of the folder's sync, if that is all that failed.
-    pub fn save(&mut self, io: &Io, now: Option<f64>) -> Result<Result<Option<Error>, NeedsTime>> {
+    pub fn save(&mut self, io: &Io) -> Result<Option<Error>> {
         let plane = self.plane.clone();
         let cap = plane.memory().cap();
-        let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io, now });
-        let Some(commit) = commit.map_err(|error| io.reworded(error, &plane.file.path))? else {
-            return Ok(Err(NeedsTime));
-        };
+        let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io });
+        let commit = commit.map_err(|error| io.reworded(error, &plane.file.path))?;
         self.committed();
-        Ok(Ok(if let Commit::Unsynced(error) = commit { Some(error) } else { None }))
+        Ok(if let Some(Commit::Unsynced(error)) = commit { Some(error) } else { None })
     }
 
-    /// Begins an attempt on the text that a host's io has read. If that is damaged, this gives the warning, and the
-    /// caller keeps a copy.
-    pub fn start(&mut self, text: Option<&[u8]>) -> Result<Option<String>> {
+    /// Begins an attempt on the text that a host's io has read. If that is damaged and will be replaced, this gives
+    /// the warning, and the caller keeps a copy.
+    pub fn start(&mut self, text: Option<&[u8]>) -> Result<Option<&'static str>> {
         let parsed = self.plane.file.parse(text);
         let warning = parsed.as_ref().err().map(|&fault| self.plane.damage_warning(fault)).transpose()?;
         self.index = parsed.unwrap_or_default();
-        Ok(warning)
+        Ok(warning.filter(|_| self.rules.starts_afresh()))
     }
 
-    /// Ends that attempt with the text to store.
-    pub fn draft(&mut self, now: Option<f64>) -> Result<Result<Vec<u8>, NeedsTime>> {
+    /// Ends that attempt with the text to store, unless the text is to stay as it is.
+    pub fn draft(&mut self) -> Result<Option<Vec<u8>>> {
         let mut index = std::mem::take(&mut self.index);
-        if let Err(NeedsTime) = self.apply(&mut index, now) {
-            self.index = index;
-            return Ok(Err(NeedsTime));
+        if !self.apply(&mut index)? {
+            return Ok(None);
         }
         let cap = self.plane.memory().cap();
         let text = self.plane.file.remember(index).print(cap);
-        text.map(Ok).map_err(|fault| fault.in_file(&self.plane.file.path))
+        text.map(Some).map_err(|fault| fault.in_file(&self.plane.file.path))
     }
 
     /// The latest attempt has been stored.
@@ -127,22 +124,21 @@ impl Write {
         self.plane.memory().committed(&self.rules);
     }
 
-    fn apply(&mut self, index: &mut Index, now: Option<f64>) -> Result<(), NeedsTime> {
+    fn apply(&mut self, index: &mut Index) -> Result<bool> {
         let mut census = self.plane.owners.census();
-        self.plane.memory().apply(&mut self.rules, index, |row| census.liveness(row), now)
+        self.plane.memory().apply(&mut self.rules, index, |row| census.liveness(row))
     }
 }
 
 struct Attempt<'a> {
     write: &'a mut Write,
     io: &'a Io,
-    now: Option<f64>,
 }
 
 impl Update for Attempt<'_> {
     fn rescue(&mut self, fault: Unreadable, bytes: &[u8], _: &Guard) -> Result<()> {
         let warning = self.write.plane.damage_warning(fault)?;
-        if self.write.copied.as_deref() != Some(bytes) {
+        if self.write.rules.starts_afresh() && self.write.copied.as_deref() != Some(bytes) {
             self.io.write(&with_suffix(&self.write.plane.file.path, ".corrupt"), bytes)?;
             self.write.copied = Some(bytes.to_vec());
             self.write.warnings.push(warning);
@@ -151,6 +147,6 @@ impl Update for Attempt<'_> {
     }
 
     fn edit(&mut self, index: &mut Index) -> Result<bool> {
-        Ok(self.write.apply(index, self.now).is_ok())
+        self.write.apply(index)
     }
 }
