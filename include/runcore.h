@@ -472,11 +472,19 @@ runcore_status runcore_log_append(const runcore_log *log, const char *event);
 
 // Reads events, from the archives too. A missing file has none.
 //
-// query: {last, since, until, types}
+// query: {last, since, until, types, sources, runId, fields}
 runcore_status runcore_log_read(const runcore_log *log, const char *query, runcore_events **out);
 
 // Starts to follow the log `from` "start", "end" or a cursor. NULL is "start".
 runcore_status runcore_log_follow(const runcore_log *log, const char *from, runcore_follower **out);
+
+// The same for the events that a query asks for. From the cursor of a read, it goes on with that read.
+//
+// query: {since, until, types, sources, runId, fields}
+runcore_status runcore_log_follow_query(const runcore_log *log,
+                                        const char *from,
+                                        const char *query,
+                                        runcore_follower **out);
 
 // Frees a log. Its file stays.
 void runcore_log_free(runcore_log *log);

@@ -40,6 +40,52 @@ test('read filters before it counts, and its cursor goes on from the end', async
   assert.deepEqual(numbers(log.follow({ from: read.cursor }).poll()), [30]);
 });
 
+test('sources, runId and fields pick events and their keys, whatever form the lines have', async (t) => {
+  const [log, file] = logIn(t);
+  fs.writeFileSync(file, lines([
+    { ts: 1, source: 'qa', type: 'wake', runId: 'a', nested: { source: 'docs', n: 9 }, n: 1 },
+    { ts: 2, source: 'docs', type: 'wake', runId: 'a', n: 2 },
+    'damaged',
+    { schemaVersion: 1, type: 'event', event: 'wake', ts: '1970-01-01T00:00:00.003Z', id: 'qa', n: 3 },
+    { ts: 4, loop: 'qa', type: 'tick_end', tick: 7 },
+    ' { "n" : 0, "sour\\u0063e" : "q\\u0061", "n" : 5, "a.b" : "\\ud83e", "__proto__" : 1, "runId" : "b" } ',
+  ]));
+  const read = async (query) => (await log.read(query)).events;
+  assert.deepEqual(await read({ sources: ['qa'], fields: ['ts', 'type', 'n', 'run', 'n'] }), [
+    { ts: 1, type: 'wake', n: 1 }, { ts: 3, type: 'wake', n: 3 }, { ts: 4, type: 'run_end', run: 7 }, { n: 5 },
+  ]);
+  assert.deepEqual(await read({ runId: 'a', fields: ['source'] }), [{ source: 'qa' }, { source: 'docs' }]);
+  const [odd] = await read({ runId: 'b', fields: ['a.b', '__proto__'] });
+  assert.deepEqual(Object.entries(odd), [['a.b', '\ud83e'], ['__proto__', 1]]);
+  assert.deepEqual([await read({ sources: [] }), await read({ sources: ['docs'], fields: [] })], [[], [{}]]);
+  assert.equal((await log.read({ sources: ['nobody'] })).skipped.count, 1);
+  await assert.rejects(log.read({ sources: 'qa' }), { code: 'invalid-argument', message: /sources/ });
+});
+
+test('last counts matches, and a follower goes on with the same query from the cursor', async (t) => {
+  const [log] = logIn(t, { rotate: { bytes: 200 } });
+  const append = (n) => log.append({ source: n % 3 ? 'other' : 'qa', type: 'wake', n });
+  range(0, 30).forEach(append);
+  const query = { sources: ['qa'], fields: ['n'], last: 2 };
+  const { events, cursor } = await log.read(query);
+  assert.deepEqual(events, [{ n: 24 }, { n: 27 }]);
+  range(30, 10).forEach(append);
+  assert.deepEqual(log.follow({ ...query, from: cursor }).poll().events, [30, 33, 36, 39].map((n) => ({ n })));
+  const follower = log.follow({ ...query, from: cursor });
+  for await (const { n } of follower) if (n === 33) break;
+  assert.deepEqual(numbers(log.follow({ ...query, from: follower.cursor }).poll()), [36, 39]);
+  assert.throws(() => log.follow(query), { code: 'invalid-argument', message: /^last/ });
+});
+
+test('a follower lets the event loop turn while it passes over events that it does not want', async (t) => {
+  const [log, file] = logIn(t);
+  fs.writeFileSync(file, lines([...Array(1000).fill({ pad: 'x'.repeat(1000) }), { source: 'qa' }]));
+  let hasTurned = false;
+  setImmediate(() => { hasTurned = true; });
+  const { value } = await log.follow({ sources: ['qa'] })[Symbol.asyncIterator]().next();
+  assert.deepEqual([value, hasTurned], [{ source: 'qa' }, true]);
+});
+
 test('only keep deletes archives', async (t) => {
   for (const [keep, files] of [[undefined, 12], [2, 3], [0, 1]]) {
     const [log, file] = logIn(t, { rotate: { bytes: 1, keep } });

@@ -47,6 +47,7 @@ pub mod history;
 #[doc(hidden)]
 pub mod index;
 pub mod json;
+pub mod prune;
 pub mod recorder;
 pub mod registry;
 pub mod scan;

@@ -2,7 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use runcore_host::{EventLog, now};
+use runcore_host::log::Query;
+use runcore_host::{EventLog, Result, now};
 
 use crate::answer::events::runcore_events;
 use crate::answer::hand_out;
@@ -42,7 +43,7 @@ pub extern "C" fn runcore_log_append(log: Option<&runcore_log>, event: Utf8) -> 
 
 /// Reads events, from the archives too. A missing file has none.
 ///
-/// query: {last, since, until, types}
+/// query: {last, since, until, types, sources, runId, fields}
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_log_read(
     log: Option<&runcore_log>,
@@ -59,12 +60,26 @@ pub extern "C" fn runcore_log_follow(
     from: Utf8,
     out: Option<&mut MaybeUninit<*mut runcore_follower>>,
 ) -> runcore_status {
-    guard(|| {
-        fill(out, || {
-            let from = from.optional("from")?.map(str::parse).transpose()?.unwrap_or_default();
-            Ok(handle::new(Labelled { value: get("log", log)?.follow(from)?, label: Terminated::new("") }))
-        })
-    })
+    guard(|| fill(out, || follow(log, from, &Query::default())))
+}
+
+/// The same for the events that a query asks for. From the cursor of a read, it goes on with that read.
+///
+/// query: {since, until, types, sources, runId, fields}
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_log_follow_query(
+    log: Option<&runcore_log>,
+    from: Utf8,
+    query: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_follower>>,
+) -> runcore_status {
+    guard(|| fill(out, || follow(log, from, &query.options("query")?)))
+}
+
+fn follow(log: Option<&runcore_log>, from: Utf8, query: &Query) -> Result<*mut runcore_follower> {
+    let from = from.optional("from")?.map(str::parse).transpose()?.unwrap_or_default();
+    let follower = get("log", log)?.follow_query(from, query)?;
+    Ok(handle::new(Labelled { value: follower, label: Terminated::new("") }))
 }
 
 /// Frees a log. Its file stays.

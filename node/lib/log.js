@@ -39,7 +39,8 @@ class Follower {
     for (let count = 1; !this.#signal?.aborted; count++) {
       const event = this.#follower.nextEvent();
       if (event !== null) yield JSON.parse(event);
-      if (event === null || count % EVENTS_PER_TURN === 0) await pause(event !== null, this.#signal);
+      if (event === null) await pause(this.#follower.isBehind(), this.#signal);
+      else if (count % EVENTS_PER_TURN === 0) await pause(true, this.#signal);
     }
   }
 }
@@ -65,8 +66,8 @@ class EventLog {
 
   /** @param {import('../types/index').FollowOptions} [options] */
   follow(options) {
-    const [signal, rest] = splitSignal(options);
-    return new Follower(this.#log.follow(optionsArgument('options', rest)), signal);
+    const [signal, { from, ...query }] = splitSignal(options);
+    return new Follower(this.#log.follow(optionsArgument('options', { from }), ...queryArguments(query)), signal);
   }
 }
 

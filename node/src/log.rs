@@ -45,10 +45,11 @@ impl NativeLog {
     }
 
     #[napi]
-    pub fn follow(&self, options: Str) -> Answer<NativeFollower> {
+    pub fn follow(&self, start: Str, query: Str, now: f64, tz: Option<String>) -> Answer<NativeFollower> {
         answer(|| {
-            let FollowOptions { from } = from_slice("options", &options)?;
-            self.0.follow(from.map(|from| from.parse()).transpose()?.unwrap_or_default()).map(NativeFollower)
+            let FollowOptions { from } = from_slice("options", &start)?;
+            let from = from.map(|from| from.parse()).transpose()?.unwrap_or_default();
+            self.0.follow_query_at(from, &from_slice("options", &query)?, &Present { now, tz }).map(NativeFollower)
         })
     }
 }
@@ -71,7 +72,12 @@ impl NativeFollower {
 
     #[napi]
     pub fn next_event(&mut self) -> Answer<Option<Str>> {
-        answer(|| Ok(self.0.next_event()?.map(|event| Str(event.exact_json().into()))))
+        answer(|| Ok(self.0.next_event_nearby()?.map(|event| Str(event.exact_json().into()))))
+    }
+
+    #[napi]
+    pub fn is_behind(&self) -> Answer<bool> {
+        guarded(|| self.0.is_behind())
     }
 
     #[napi]
@@ -85,7 +91,7 @@ impl NativeFollower {
     }
 
     #[napi]
-    pub fn resets(&self) -> f64 {
-        self.0.resets() as f64
+    pub fn resets(&self) -> Answer<f64> {
+        guarded(|| self.0.resets() as f64)
     }
 }

@@ -50,13 +50,19 @@ export interface EventLogOptions {
 }
 
 export interface EventQuery {
+  /** Only this many, the last that pass the other keys. */
   last?: number;
   since?: Moment;
   until?: Moment;
   types?: readonly string[];
+  sources?: readonly string[];
+  runId?: string;
+  /** Of each event only these top-level keys. The other keys of the query still see the whole event. */
+  fields?: readonly string[];
 }
 
-export interface FollowOptions {
+/** The query of a read can be given again with its cursor. `last` is allowed only then, and holds nothing back. */
+export interface FollowOptions extends EventQuery {
   /** `'start'`, which is the default, `'end'`, or a cursor. */
   from?: 'start' | 'end' | (string & {});
   /** Ends a `for await` loop. */

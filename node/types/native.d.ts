@@ -35,14 +35,13 @@ export interface NativeHistory {
 export interface NativeLog {
   append(event: string, now: number): void;
   read(...query: Query): Promise<[string[], string, string]>;
-  lastLines(last: number, zone: string | undefined, tz: Tz, coloured: boolean): [string, number, string];
-  follow(options: string): NativeFollower;
+  follow(start: string, ...query: Query): NativeFollower;
 }
 
 export interface NativeFollower {
   poll(options?: string): [string[], string | null, boolean, boolean];
-  pollLines(maxBytes: number, zone: string | undefined, tz: Tz, coloured: boolean): [string, number, boolean];
   nextEvent(): string | null;
+  isBehind(): boolean;
   cursor(): string;
   skipped(): string;
   resets(): number;

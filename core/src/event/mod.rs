@@ -14,7 +14,7 @@ use std::fmt;
 use std::ops::{ControlFlow, Range};
 
 use serde::de::{self, DeserializeOwned};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub use envelope::Envelope;
@@ -199,7 +199,7 @@ impl fmt::Debug for Event {
 
 impl Serialize for Event {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RawValue::from_string(self.json()).map_err(ser::Error::custom)?.serialize(serializer)
+        json::serialize_printed(self, serializer)
     }
 }
 

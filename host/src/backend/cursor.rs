@@ -3,6 +3,7 @@ use std::str::FromStr;
 
 use runcore::hash::Digest;
 use runcore::{Error, Result};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::Segment;
 use crate::disk::FileId;
@@ -64,6 +65,18 @@ impl fmt::Display for Cursor {
         write!(f, "{FORMAT}-{:x}-{:x}-{:x}", self.offset, self.witness_bytes, self.witness)?;
         let mut files = self.file.iter().chain(&self.previous);
         files.try_for_each(|file| write!(f, "-{:x}-{:x}-{:x}", file.device, file.number, file.born))
+    }
+}
+
+impl Serialize for Cursor {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.to_string())
+    }
+}
+
+impl<'de> Deserialize<'de> for Cursor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

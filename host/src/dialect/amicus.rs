@@ -11,7 +11,7 @@ use runcore::time::Zone;
 
 use super::is_absence;
 use crate::Present;
-use crate::backend::folder::{Appender, Archives, FileLines, LineFile, Manner};
+use crate::backend::folder::{AppendPolicy, Appender, Archives, FileLines, LineFile};
 use crate::backend::{Durability, Segment, Tail};
 use crate::scan::{Driver, in_batches};
 use crate::spend::sum;
@@ -35,14 +35,14 @@ impl Files {
     /// Appends an event to the log in a folder that exists.
     pub fn append_event(&self, folder: &Path, payload: &[u8], now: f64) -> Result<()> {
         let line = rules::event_line(payload, now)?;
-        Appender::new(self.file(folder.join(runcore::LOG_FILE)), None, Manner::InExistingFolder)
+        Appender::new(self.file(folder.join(runcore::LOG_FILE)), None, AppendPolicy::IN_EXISTING_FOLDER)
             .append(&line, Durability::Crash)
     }
 
     /// Appends a run to the ledger in a folder.
     pub fn append_spend(&self, folder: &Path, run: &[u8], now: f64) -> Result<()> {
         let line = rules::spend_line(run, now)?;
-        Appender::new(self.file(folder.join(runcore::LEDGER_FILE)), None, Manner::General)
+        Appender::new(self.file(folder.join(runcore::LEDGER_FILE)), None, AppendPolicy::GENERAL)
             .append(&line, Durability::Crash)
     }
 
@@ -79,7 +79,7 @@ impl Files {
     /// A tail that has read nothing yet.
     pub fn tail(&self, file: PathBuf) -> EventTail {
         EventTail {
-            lines: FileLines::new(self.file(file), None, Manner::General),
+            lines: FileLines::new(self.file(file), None, AppendPolicy::GENERAL),
             driver: self.driver.uncached(),
             tail: Tail::default(),
         }

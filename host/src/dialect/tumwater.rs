@@ -15,12 +15,16 @@ use runcore::{ErrorCode, Result};
 
 use super::is_absence;
 use crate::History;
-use crate::backend::folder::{Appender, Archives, FileLines, LineFile, Manner, Rotation, open_segment};
+use crate::backend::folder::{AppendPolicy, Appender, Archives, FileLines, LineFile, Rotation, Shift, open_segment};
 use crate::backend::{Durability, Segment, Stream, Tail};
 use crate::scan::{Driver, in_batches};
 
 /// How many rows are put into words as one piece of work. Their text stays within the processor's cache.
 pub const ROWS_AT_ONCE: usize = 2048;
+
+/// tumwater's own readers look only at `.1` to `.5`, and it ignores a rotation that fails.
+const APPENDING: AppendPolicy =
+    AppendPolicy { creates_folder: true, shift: Shift::AllKept, syncs_archives: false, reports_failed_rotation: false };
 
 /// Text for standard output, in pieces.
 pub type Printed = Box<dyn Iterator<Item = Vec<u8>>>;
@@ -51,9 +55,7 @@ impl Logs {
     pub fn append(&self, root: &Path, event: Vec<u8>) -> Result<Edits> {
         let (line, edits) = rules::event_line(event)?;
         let rotation = Rotation { bytes: rules::ROTATE_BYTES, keep: Some(rules::ARCHIVES) };
-        Appender::new(self.file(root), Some(rotation), Manner::Tumwater)
-            .append(&line, Durability::Crash)
-            .map(|()| edits)
+        Appender::new(self.file(root), Some(rotation), APPENDING).append(&line, Durability::Crash).map(|()| edits)
     }
 
     /// The last events of the live file's whole lines, and the offset at which those end.
@@ -154,7 +156,7 @@ impl Logs {
             return Ok((Box::new(TablePart::join(parts).chain([text])), None));
         }
         let live = live.and_then(|live| live.whole_lines().ok()).or_else(|| file.before(None).next()?.ok());
-        let log = Stream::new(Arc::new(FileLines::new(file, None, Manner::Tumwater)), self.driver.clone());
+        let log = Stream::new(Arc::new(FileLines::new(file, None, APPENDING)), self.driver.clone());
         let tail = log.cursor_after(live.as_ref()).unwrap_or_default().into();
         let (found, _) = self.rows_in(log.newest_first(live.as_ref()), command.search(clock));
         let history = History { log };

@@ -22,6 +22,8 @@ pub trait Disk: Send + Sync {
     fn read_link(&self, path: &Path) -> io::Result<Option<PathBuf>>;
     /// Moves a file, replacing any that is there.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Fails if another program keeps a file from being moved, as one that has it open can on Windows.
+    fn check_movable(&self, path: &Path) -> io::Result<()>;
     /// Gives a file a second name, which must be free.
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file.
@@ -63,6 +65,8 @@ pub enum Access {
     Read,
     /// Reading and appending. A missing file is made.
     Append,
+    /// The same for a file that exists.
+    AppendExisting,
     /// Reading a file that exists, and writing it in place.
     Update,
     /// Reading and writing a file that must not exist yet.
@@ -156,6 +160,14 @@ impl Stat {
 #[doc(hidden)]
 pub fn is_eperm(error: &io::Error) -> bool {
     error.kind() == ErrorKind::PermissionDenied && (cfg!(windows) || error.raw_os_error() == Some(1))
+}
+
+/// Whether a file could not be moved or removed only because it is in use for now, as by a viewer or a virus scanner.
+pub(crate) fn is_in_use(error: &io::Error) -> bool {
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    const ERROR_LOCK_VIOLATION: i32 = 33;
+    let is_shared = matches!(error.raw_os_error(), Some(ERROR_SHARING_VIOLATION | ERROR_LOCK_VIOLATION));
+    error.kind() == ErrorKind::ResourceBusy || is_eperm(error) || (cfg!(windows) && is_shared)
 }
 
 impl dyn File + '_ {

@@ -17,6 +17,7 @@ impl Disk for RealDisk {
         match access {
             Access::Read => options.read(true),
             Access::Append => options.read(true).append(true).create(true),
+            Access::AppendExisting => options.read(true).append(true),
             Access::Update => options.read(true).write(true),
             Access::CreateNew { .. } => options.read(true).write(true).create_new(true),
         };
@@ -34,6 +35,10 @@ impl Disk for RealDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         system::rename(from, to)
+    }
+
+    fn check_movable(&self, path: &Path) -> io::Result<()> {
+        system::check_movable(path)
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -48,6 +48,11 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
+/// Here an open file can always be moved.
+pub(super) fn check_movable(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub(super) fn sync(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|error| match Errno::from_io_error(&error) {
         // On macOS std asks for F_FULLFSYNC, which shares and some drives refuse in these ways, though they have fsync.

@@ -9,10 +9,10 @@ use std::path::Path;
 
 use windows_sys::Win32::Foundation::{ERROR_INVALID_FUNCTION, ERROR_LOCK_VIOLATION, ERROR_NOT_SUPPORTED};
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_GENERIC_READ, FILE_GENERIC_WRITE,
-    FILE_ID_INFO, FILE_INFO_BY_HANDLE_CLASS, FILE_WRITE_DATA, FileBasicInfo, FileIdInfo, GetFileInformationByHandle,
-    GetFileInformationByHandleEx, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY, LockFileEx,
-    MOVEFILE_REPLACE_EXISTING, MOVEFILE_WRITE_THROUGH, MoveFileExW, UnlockFile,
+    BY_HANDLE_FILE_INFORMATION, DELETE, FILE_BASIC_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_GENERIC_READ,
+    FILE_GENERIC_WRITE, FILE_ID_INFO, FILE_INFO_BY_HANDLE_CLASS, FILE_WRITE_DATA, FileBasicInfo, FileIdInfo,
+    GetFileInformationByHandle, GetFileInformationByHandleEx, LOCKFILE_EXCLUSIVE_LOCK, LOCKFILE_FAIL_IMMEDIATELY,
+    LockFileEx, MOVEFILE_REPLACE_EXISTING, MOVEFILE_WRITE_THROUGH, MoveFileExW, UnlockFile,
 };
 use windows_sys::Win32::System::IO::OVERLAPPED;
 
@@ -28,7 +28,7 @@ const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 pub(super) fn adjust(options: &mut OpenOptions, access: Access) {
     // Lets a folder be opened, so that it is told apart from a file that may not be read.
     options.custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
-    if access == Access::Append {
+    if matches!(access, Access::Append | Access::AppendExisting) {
         // Without the right to write anywhere, every write goes to the end.
         options.access_mode(FILE_GENERIC_READ | (FILE_GENERIC_WRITE & !FILE_WRITE_DATA));
     }
@@ -92,6 +92,11 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let moved = checked(unsafe { MoveFileExW(wide(from).as_ptr(), wide(to).as_ptr(), flags) });
     // std can also take long paths, and replace a file that is being read where the file system allows that.
     moved.or_else(|_| fs::rename(from, to))
+}
+
+/// A move needs the right to delete, which is refused while a program has the file open without sharing that right.
+pub(super) fn check_movable(path: &Path) -> io::Result<()> {
+    OpenOptions::new().access_mode(DELETE).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path).map(drop)
 }
 
 pub(super) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {

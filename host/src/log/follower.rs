@@ -1,11 +1,12 @@
 use std::collections::VecDeque;
 use std::str::FromStr;
 
-use runcore::event::{Event, Policy, Reader};
-use runcore::json::{Chunk, Printer, Skipped, ToJson};
+use runcore::event::{Event, Reader};
+use runcore::json::{Chunk, Skipped};
 use runcore::{Error, Result};
+use serde::{Deserialize, Serialize};
 
-use crate::backend::{Cursor, Stream, Tail, again_if_cut};
+use crate::backend::{Cursor, Segment, Stream, Tail, again_if_cut};
 
 /// Where following starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +18,12 @@ pub enum Start {
     End,
     /// Where an earlier read or follower left off.
     At(Cursor),
+}
+
+impl From<Cursor> for Start {
+    fn from(cursor: Cursor) -> Self {
+        Self::At(cursor)
+    }
 }
 
 impl FromStr for Start {
@@ -33,7 +40,7 @@ impl FromStr for Start {
 }
 
 /// What one poll found.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Batch {
     /// The new events, oldest first.
@@ -44,15 +51,6 @@ pub struct Batch {
     pub reset: bool,
     /// Whether the poll stopped at its limit, so that the next need not wait.
     pub more: bool,
-}
-
-impl ToJson for Batch {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|batch| {
-            batch.field("events", &self.events).field("skipped", &self.skipped);
-            batch.field("reset", &self.reset).field("more", &self.more);
-        });
-    }
 }
 
 /// Gives each event of a log once and in order, through rotations. It never waits, and holds no file open.
@@ -76,8 +74,11 @@ impl ToJson for Batch {
 #[derive(Debug)]
 pub struct Follower {
     log: Stream,
+    reader: Reader,
     /// The end of what has been read.
     tail: Tail,
+    /// Whether the last read stopped at its limit.
+    is_behind: bool,
     /// The end of what has been handed out.
     cursor: Cursor,
     /// Read and not yet handed out, each with the place after it.
@@ -86,14 +87,37 @@ pub struct Follower {
     resets: u64,
 }
 
+/// Whether a read notes the place after each event, or only after all of them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cursors {
+    PerEvent,
+    AtEnd,
+}
+
+/// What one read found. The follower takes it over only once the read has succeeded.
+struct Reading {
+    batch: Batch,
+    tail: Tail,
+    cursors: Vec<Cursor>,
+}
+
 impl Follower {
     /// How much a poll reads unless it is given a limit.
     pub const POLL_BYTES: u64 = 64 << 20;
 
     const READ_AHEAD_BYTES: u64 = 256 << 10;
 
-    pub(super) fn new(log: Stream, cursor: Cursor) -> Self {
-        Self { log, tail: cursor.into(), cursor, waiting: VecDeque::new(), skipped: Skipped::default(), resets: 0 }
+    pub(super) fn new(log: Stream, reader: Reader, cursor: Cursor) -> Self {
+        Self {
+            log,
+            reader,
+            tail: cursor.into(),
+            is_behind: false,
+            cursor,
+            waiting: VecDeque::new(),
+            skipped: Skipped::default(),
+            resets: 0,
+        }
     }
 
     /// The place after the last event that was handed out.
@@ -102,35 +126,56 @@ impl Follower {
     }
 
     /// The events whose lines have been completed since the last call. It reads at most `max_bytes`, unless a single
-    /// line is longer. After an error, the follower is where it was.
+    /// line is longer.
+    ///
+    /// # Errors
+    ///
+    /// A file is UTF-16 or cannot be read. The follower is then where it was.
     pub fn poll(&mut self, max_bytes: Option<u64>) -> Result<Batch> {
-        let (tail, batch) = again_if_cut(|| {
-            let mut tail = if self.waiting.is_empty() { self.tail } else { self.cursor.into() };
-            self.read(&mut tail, max_bytes.unwrap_or(Self::POLL_BYTES), None).map(|batch| (tail, batch))
-        })?;
+        let from = if self.waiting.is_empty() { self.tail } else { self.cursor.into() };
+        let reading = again_if_cut(|| self.read(from, max_bytes.unwrap_or(Self::POLL_BYTES), Cursors::AtEnd))?;
         self.waiting.clear();
-        (self.tail, self.cursor) = (tail, tail.cursor);
-        Ok(batch)
+        self.tail = reading.tail;
+        self.cursor = reading.tail.cursor;
+        Ok(reading.batch)
     }
 
     /// The next event, if there is one yet. What it passes over adds to [`skipped`](Self::skipped) and
     /// [`resets`](Self::resets).
+    ///
+    /// # Errors
+    ///
+    /// As for [`poll`](Self::poll).
     pub fn next_event(&mut self) -> Result<Option<Event>> {
-        let mut more = self.waiting.is_empty();
-        while more {
-            let (tail, batch, cursors) = again_if_cut(|| {
-                let (mut tail, mut cursors) = (self.tail, Vec::new());
-                self.read(&mut tail, Self::READ_AHEAD_BYTES, Some(&mut cursors)).map(|batch| (tail, batch, cursors))
-            })?;
+        loop {
+            let event = self.next_event_nearby()?;
+            if event.is_some() || !self.is_behind {
+                return Ok(event);
+            }
+        }
+    }
+
+    /// The same, for an event loop: it reads only a little, so `None` may come while it [is behind](Self::is_behind).
+    #[doc(hidden)]
+    pub fn next_event_nearby(&mut self) -> Result<Option<Event>> {
+        if self.waiting.is_empty() {
+            let Reading { batch, tail, cursors } =
+                again_if_cut(|| self.read(self.tail, Self::READ_AHEAD_BYTES, Cursors::PerEvent))?;
             self.tail = tail;
+            self.is_behind = batch.more;
             self.resets += u64::from(batch.reset);
             self.skipped.append(batch.skipped);
             self.waiting.extend(batch.events.into_iter().zip(cursors));
-            more = batch.more && self.waiting.is_empty();
         }
         let (event, cursor) = self.waiting.pop_front().unzip();
         self.cursor = cursor.filter(|_| !self.waiting.is_empty()).unwrap_or(self.tail.cursor);
         Ok(event)
+    }
+
+    /// Whether there are lines that [`next_event_nearby`](Self::next_event_nearby) has not looked at yet.
+    #[doc(hidden)]
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
     }
 
     /// All that [`next_event`](Self::next_event) could not use.
@@ -143,38 +188,48 @@ impl Follower {
         self.resets
     }
 
-    fn read(&self, tail: &mut Tail, mut max_bytes: u64, mut cursors: Option<&mut Vec<Cursor>>) -> Result<Batch> {
-        let (reader, wants_cursors, mut batch) = (Reader::new(Policy::GENERAL), cursors.is_some(), Batch::default());
+    fn read(&self, from: Tail, mut max_bytes: u64, cursors: Cursors) -> Result<Reading> {
+        let mut reading = Reading { batch: Batch::default(), tail: from, cursors: Vec::new() };
         let mut is_first = true;
         loop {
-            let before = *tail;
+            let mut tail = reading.tail;
             let Some(news) = tail.advance(&*self.log.lines, max_bytes)? else {
-                return Ok(Batch { more: false, ..batch });
+                reading.batch.more = false;
+                return Ok(reading);
             };
             let length = news.lines.end - news.lines.start;
             // A reset comes first in its batch, and only the first line may pass the limit.
             if !is_first && (news.reset || length > max_bytes) {
-                *tail = before;
-                return Ok(batch);
+                return Ok(reading);
             }
-            let cursor = tail.cursor;
-            let read = |chunk: Chunk| {
-                let block = reader.read(chunk);
-                let ends = block.event_ends().take_while(|_| wants_cursors);
-                (ends.map(|end| cursor.after(&chunk.bytes[..end], end as u64)).collect::<Vec<_>>(), block)
-            };
-            self.log.driver.for_each_block(&news.lines, read, |(ends, block), place| {
-                block.report(&mut batch.skipped, place);
-                batch.events.extend(block.into_events());
-                if let Some(cursors) = &mut cursors {
-                    cursors.extend(ends.into_iter().map(|end| end.shifted(place.offset)));
-                }
-            })?;
-            (batch.reset, batch.more) = (batch.reset || news.reset, news.more);
-            (max_bytes, is_first) = (max_bytes.saturating_sub(length), false);
+            reading.tail = tail;
+            reading.batch.reset |= news.reset;
+            reading.batch.more = news.more;
+            self.parse(&news.lines, cursors, &mut reading)?;
             if !news.more {
-                return Ok(batch);
+                return Ok(reading);
             }
+            max_bytes = max_bytes.saturating_sub(length);
+            is_first = false;
         }
+    }
+
+    /// Adds the events of some lines, which are in the file that the reading's tail is in.
+    fn parse(&self, lines: &Segment, cursors: Cursors, reading: &mut Reading) -> Result<()> {
+        let in_file = reading.tail.cursor;
+        let read = |chunk: Chunk| {
+            let block = self.reader.read(chunk);
+            let after = |end: usize| in_file.after(&chunk.bytes[..end], end as u64);
+            let ends: Vec<Cursor> = match cursors {
+                Cursors::PerEvent => block.event_ends().map(after).collect(),
+                Cursors::AtEnd => Vec::new(),
+            };
+            (block, ends)
+        };
+        self.log.driver.for_each_block(lines, read, |(block, ends), place| {
+            block.report(&mut reading.batch.skipped, place);
+            reading.batch.events.extend(block.into_events());
+            reading.cursors.extend(ends.into_iter().map(|end| end.shifted(place.offset)));
+        })
     }
 }

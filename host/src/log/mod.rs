@@ -5,7 +5,7 @@ mod follower;
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::json::{Printer, Skipped, ToJson};
+use runcore::json::Skipped;
 use runcore::scan::{FnReducer, Route};
 use runcore::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -34,7 +34,7 @@ pub struct Options {
 }
 
 /// The answer to [`EventLog::read`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Events {
     /// The events, oldest first.
@@ -45,14 +45,7 @@ pub struct Events {
     pub skipped: Skipped,
 }
 
-impl ToJson for Events {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|answer| {
-            answer.field("events", &self.events).field("cursor", &self.cursor.to_string());
-            answer.field("skipped", &self.skipped);
-        });
-    }
-}
+runcore::prints_as_serialized!(Events, Batch);
 
 /// A file of events that any number of processes append to. It holds no file open, and clones are cheap.
 ///
@@ -75,11 +68,19 @@ pub struct EventLog {
 
 impl EventLog {
     /// The log in a file, which is not touched yet. The file and its folder are made by the first append.
+    ///
+    /// # Errors
+    ///
+    /// The path is empty, or `rotate.bytes` is 0.
     pub fn new(file: impl AsRef<Path>, options: Options) -> Result<Self> {
         Self::with_context(file, options, Context::default())
     }
 
     /// The same, on another disk or with other tuning.
+    ///
+    /// # Errors
+    ///
+    /// As for [`EventLog::new`].
     pub fn with_context(file: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
         let lines = FileLines::log(file.as_ref(), options.rotate, &context)?;
         Ok(Self { log: Stream::new(Arc::new(lines), Driver::new(context)), options })
@@ -95,22 +96,39 @@ impl EventLog {
     }
 
     /// Appends an event: anything that serialises as an object. It is stamped with the time unless it has a `ts`.
+    ///
+    /// # Errors
+    ///
+    /// The event is no object, has a `ts` that is no time, or is over 64 MiB; or the file is UTF-16 or cannot be
+    /// written. After an I/O error the line may be in the file all the same.
     pub fn append(&self, event: &impl Serialize) -> Result<()> {
         self.append_json(&to_json("event", event)?, now())
     }
 
     /// Appends an event given as JSON text. It is stamped `now` unless it has a `ts`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`EventLog::append`].
     pub fn append_json(&self, event: &[u8], now: f64) -> Result<()> {
         let durability = if self.options.sync { Durability::PowerLoss } else { Durability::Crash };
         self.log.live("append")?.append(&self.options.envelope.line(event, now)?, durability)
     }
 
     /// Reads events, from the archives too. A missing file has none.
+    ///
+    /// # Errors
+    ///
+    /// `since` or `until` is not a time, or a file is UTF-16 or cannot be read. A damaged line is no error.
     pub fn read(&self, query: &Query) -> Result<Events> {
         self.read_at(query, &Present::system())
     }
 
     /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`EventLog::read`].
     pub fn read_at(&self, query: &Query, present: &Present) -> Result<Events> {
         let (reader, mut gathering) = query.plan(&present.local())?;
         let route = if query.last.is_some() { Route::Recent } else { Route::Backwards };
@@ -124,14 +142,41 @@ impl EventLog {
     }
 
     /// Starts to follow the log.
+    ///
+    /// # Errors
+    ///
+    /// The log was made from bytes, or its end is asked for and cannot be read.
     pub fn follow(&self, from: Start) -> Result<Follower> {
+        self.follow_query(from, &Query::default())
+    }
+
+    /// Starts to follow the events that a query asks for. From the cursor of a read with the same query, the follower
+    /// goes on with that read, and `last` holds back nothing that comes after it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`EventLog::follow`]; or `since` or `until` is not a time; or there is a `last` and no cursor.
+    pub fn follow_query(&self, from: Start, query: &Query) -> Result<Follower> {
+        self.follow_query_at(from, query, &Present::system())
+    }
+
+    /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`EventLog::follow_query`].
+    pub fn follow_query_at(&self, from: Start, query: &Query, present: &Present) -> Result<Follower> {
         self.log.live("follow")?;
+        if query.last.is_some() && !matches!(from, Start::At(_)) {
+            return Err(Error::invalid("last: read the last events first, and follow from the cursor of that read"));
+        }
+        let reader = query.reader(&present.local())?;
         let cursor = match from {
             Start::Beginning => Cursor::default(),
             Start::End => self.log.end()?,
             Start::At(cursor) => cursor,
         };
-        Ok(Follower::new(self.log.clone(), cursor))
+        Ok(Follower::new(self.log.clone(), reader, cursor))
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -62,8 +63,16 @@ impl Default for Machine {
     /// A disk with only `/` on it.
     fn default() -> Self {
         let root = Node::new(Kind::Folder, 0o755, Owner::default(), system_ns());
+        static DEVICES: AtomicU64 = AtomicU64::new(1);
+        let device = DEVICES.fetch_add(1, Ordering::Relaxed);
         let names = BTreeMap::from([("/".into(), 0)]);
-        Self(Arc::new(Mutex::new(World { nodes: vec![root], synced_names: names.clone(), names, ..World::default() })))
+        Self(Arc::new(Mutex::new(World {
+            nodes: vec![root],
+            synced_names: names.clone(),
+            names,
+            device,
+            ..World::default()
+        })))
     }
 }
 
@@ -87,6 +96,10 @@ struct World {
     last_tick_ns: u64,
     /// Whose operation is under way.
     acting_as: Owner,
+    /// Each machine has its own, since a process remembers some files by their identity.
+    device: u64,
+    /// The nodes that some program keeps from being moved, replaced or removed.
+    pinned: BTreeSet<usize>,
 }
 
 struct Node {
@@ -95,6 +108,8 @@ struct Node {
     synced: Vec<u8>,
     modified_ns: u64,
     changed_ns: u64,
+    /// What to report in place of its own identity.
+    id: Option<FileId>,
     mode: u32,
     owner: Owner,
     /// Where it leads, if it is a symbolic link.
@@ -109,6 +124,7 @@ impl Node {
             synced: Vec::new(),
             modified_ns: now_ns,
             changed_ns: now_ns,
+            id: None,
             mode,
             owner,
             target: None,
@@ -194,6 +210,24 @@ impl Machine {
         world.nodes[node].target = Some(target.as_ref().to_owned());
     }
 
+    /// Has a program open a file as `fopen` does on Windows, or close it. Meanwhile it cannot be moved or removed.
+    pub fn pin(&self, path: impl AsRef<Path>, is_open: bool) {
+        let mut world = self.world();
+        let node = world.find(path.as_ref()).unwrap();
+        if is_open {
+            world.pinned.insert(node);
+        } else {
+            world.pinned.remove(&node);
+        }
+    }
+
+    /// Gives a file another identity, as a reused inode number or a copy-up would.
+    pub fn set_id(&self, path: impl AsRef<Path>, id: FileId) {
+        let mut world = self.world();
+        let node = world.find(path.as_ref()).unwrap();
+        world.nodes[node].id = Some(id);
+    }
+
     /// Cuts a file short.
     pub fn cut(&self, path: impl AsRef<Path>, length: usize) {
         let mut world = self.world();
@@ -255,6 +289,11 @@ impl World {
         &mut node.data
     }
 
+    fn check_unpinned(&self, path: &Path) -> io::Result<()> {
+        let is_pinned = self.named(path).is_ok_and(|node| self.pinned.contains(&node));
+        if is_pinned { Err(ErrorKind::ResourceBusy.into()) } else { Ok(()) }
+    }
+
     fn check_folder(&self, dir: &Path) -> io::Result<()> {
         let is_folder = self.nodes[self.find(dir)?].kind == Kind::Folder;
         is_folder.then_some(()).ok_or(ErrorKind::NotADirectory.into())
@@ -289,8 +328,8 @@ impl World {
     }
 
     fn stat(&self, number: usize) -> Stat {
-        let Node { kind, ref data, modified_ns, changed_ns, mode, owner, .. } = self.nodes[number];
-        let id = FileId { device: 1, number: number as u64, born: 0 };
+        let Node { kind, ref data, modified_ns, changed_ns, mode, owner, id, .. } = self.nodes[number];
+        let id = id.unwrap_or(FileId { device: self.device, number: number as u64, born: 0 });
         let modified = modified_ns as f64 / 1e6;
         Stat { id, kind, size: data.len() as u64, modified, modified_ns, changed_ns, mode, owner }
     }
@@ -401,10 +440,12 @@ impl Disk for Process {
         let (node, number) = self.perform("open", |world, _| {
             let node = match (world.find(path), access) {
                 (Ok(_), Access::CreateNew { .. }) => Err(ErrorKind::AlreadyExists.into()),
-                (Ok(node), Access::Append | Access::Update) => world.stat(node).regular().map(|_| node),
+                (Ok(node), Access::Append | Access::AppendExisting | Access::Update) => {
+                    world.stat(node).regular().map(|_| node)
+                }
                 (Err(_), Access::CreateNew { mode }) => world.create(path, Kind::File, mode & !0o022),
                 (Err(_), Access::Append) => world.create(&world.followed(path), Kind::File, 0o644),
-                (found, Access::Read | Access::Update) => found,
+                (found, Access::Read | Access::AppendExisting | Access::Update) => found,
             }?;
             world.opened += 1;
             Ok((node, world.opened))
@@ -422,11 +463,16 @@ impl Disk for Process {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.perform("rename", |world, _| {
+            world.check_unpinned(from).and(world.check_unpinned(to))?;
             world.named(to).map_or(Ok(()), |old| world.stat(old).regular().map(drop))?;
             world.name(to, world.named(from)?)?;
             world.names.retain(|name, _| name != from || from == to);
             Ok(())
         })
+    }
+
+    fn check_movable(&self, path: &Path) -> io::Result<()> {
+        self.perform("check_movable", |world, _| world.check_unpinned(path))
     }
 
     fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -438,6 +484,7 @@ impl Disk for Process {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.perform("remove", |world, _| {
+            world.check_unpinned(path)?;
             world.stat(world.named(path)?).regular()?;
             world.names.remove(path);
             Ok(())
@@ -495,7 +542,10 @@ impl File for Open {
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        assert!(!matches!(self.access, Access::Read | Access::Append), "the file was not opened for writing in place");
+        assert!(
+            matches!(self.access, Access::Update | Access::CreateNew { .. }),
+            "the file was not opened for writing in place"
+        );
         self.process.perform("write_at", |world, halved| {
             let count = bytes.len().div_ceil(1 + usize::from(halved));
             let end = offset as usize + count;

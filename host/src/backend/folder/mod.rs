@@ -4,15 +4,19 @@ mod append;
 mod content;
 mod generations;
 mod locate;
+mod lock;
+mod names;
+mod rotate;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use append::Rotation;
-pub(crate) use append::{Appender, Manner};
+pub(crate) use append::{AppendPolicy, Appender};
 pub(crate) use content::open_segment;
 pub(crate) use generations::{Archives, LineFile};
+pub use rotate::Rotation;
+pub(crate) use rotate::Shift;
 use runcore::{Error, LEDGER_FILE, LOG_FILE, Result};
 
 use super::{Backend, Cursor, Durability, Lines, Segment, Segments, TRIES, Tail, Whereabouts};
@@ -51,8 +55,8 @@ pub(crate) struct FileLines {
 }
 
 impl FileLines {
-    pub fn new(file: LineFile, rotation: Option<Rotation>, manner: Manner) -> Self {
-        Self { appender: Appender::new(file, rotation, manner) }
+    pub fn new(file: LineFile, rotation: Option<Rotation>, policy: AppendPolicy) -> Self {
+        Self { appender: Appender::new(file, rotation, policy) }
     }
 
     /// An event log that the caller names.
@@ -60,12 +64,18 @@ impl FileLines {
         if rotation.is_some_and(|rotation| rotation.bytes == 0) {
             return Err(Error::invalid("rotate.bytes: expected a size above 0"));
         }
-        Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, rotation, Manner::General))
+        Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, rotation, AppendPolicy::GENERAL))
     }
 
     /// A ledger that the caller names.
     pub fn ledger(path: &Path, context: &Context) -> Result<Self> {
-        Ok(Self::new(LineFile::named(path, Archives::None, context.clone())?, None, Manner::General))
+        Ok(Self::new(LineFile::named(path, Archives::None, context.clone())?, None, AppendPolicy::GENERAL))
+    }
+
+    /// The same lines for a handle that must not start afresh if its folder vanishes: appending is then an error.
+    pub fn in_existing_folder(mut self) -> Self {
+        self.appender.policy.creates_folder = false;
+        self
     }
 
     pub fn file(&self) -> &LineFile {

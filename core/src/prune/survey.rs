@@ -1,0 +1,231 @@
+//! What the log says of each run, and the choice of those that go.
+
+use super::RUN_NUMBER_EVENT;
+use super::plan::{Plan, RunNumber};
+use crate::Text;
+use crate::event::{Head, Policy};
+use crate::hash::{Digest, DigestMap, Map};
+use crate::json::{Chunk, Field, Place, Scanner};
+use crate::scan::{BlockOf, BlockReader, Flow, Reducer, Route};
+
+/// Takes a whole log, and then decides which of its runs go.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Survey {
+    before: f64,
+    runs: DigestMap<Run>,
+    /// For each role, the highest run number on the lines that have no `runId`.
+    numbers_without_id: Map<Text, u64>,
+}
+
+#[derive(Debug, Default)]
+struct Run {
+    parent: Option<Digest>,
+    number: Option<(Text, u64)>,
+    has_start: bool,
+    has_budget: bool,
+    /// The time of its latest end. One with no time counts as later than any.
+    ended_at: Option<f64>,
+    /// The same for its latest verdict.
+    judged_at: Option<f64>,
+}
+
+impl Run {
+    /// A verdict with neither start nor end is what an interrupted prune leaves of a run.
+    fn ended_at(&self) -> Option<f64> {
+        self.ended_at.or(self.judged_at.filter(|_| !self.has_start))
+    }
+}
+
+/// One event that matters to a survey.
+#[derive(Debug)]
+pub struct Sighting {
+    step: Step,
+    run: Option<Digest>,
+    ts: f64,
+    /// The role and the run's number.
+    number: Option<(Text, u64)>,
+}
+
+#[derive(Debug)]
+enum Step {
+    Start { parent: Option<Digest>, has_budget: bool },
+    End,
+    Verdict,
+    RunNumber,
+}
+
+/// Finds the [`Sighting`]s in a block.
+#[derive(Debug)]
+pub struct SurveyReader;
+
+impl BlockReader for SurveyReader {
+    type Block = Vec<Sighting>;
+
+    fn read(&self, chunk: Chunk) -> Self::Block {
+        const KEYS: [&str; 10] =
+            ["ts", "type", "source", "loop", "event", "id", "run", "runId", "parentRunId", "budgetUsd"];
+        let policy = Policy::GENERAL;
+        let mut sightings = Vec::new();
+        Scanner::new(KEYS).lines(chunk, policy.framing, |line| {
+            let Ok([ts, kind, source, old_source, event, id, number, run_id, parent, budget]) = line.fields else {
+                return;
+            };
+            let head = Head { kind, source, old_source, event, id };
+            let step = match head.kind(policy).string().as_deref() {
+                Some(b"run_start") => Step::Start { parent: digest_of(*parent), has_budget: !budget.is_nullish() },
+                Some(b"run_end") => Step::End,
+                Some(b"merge_done" | b"merge_failed") => Step::Verdict,
+                Some(kind) if kind == RUN_NUMBER_EVENT.as_bytes() => Step::RunNumber,
+                _ => return,
+            };
+            let role = head.source(policy).string().map(|role| Text::from_wtf8(&role));
+            let ts = policy.time(*ts);
+            sightings.push(Sighting {
+                step,
+                run: digest_of(*run_id),
+                ts: if ts.is_nan() { f64::INFINITY } else { ts },
+                number: role.zip(number.finite().map(|number| number as u64)),
+            });
+        });
+        sightings
+    }
+}
+
+/// What stands for a run's id, if the field is one.
+pub(super) fn digest_of(id: Field) -> Option<Digest> {
+    id.name().map(|id| Digest::of(&id))
+}
+
+impl Reducer for Survey {
+    type Reader = SurveyReader;
+
+    fn reader(&self) -> SurveyReader {
+        SurveyReader
+    }
+
+    fn route(&self) -> Route {
+        Route::Backwards
+    }
+
+    fn reduce(&mut self, block: BlockOf<Self>, _: Place) -> Flow {
+        for sighting in block.iter() {
+            self.note(sighting);
+        }
+        Flow::Continue(())
+    }
+}
+
+impl Survey {
+    pub(super) fn new(before: f64) -> Self {
+        Self { before, runs: DigestMap::default(), numbers_without_id: Map::default() }
+    }
+
+    fn note(&mut self, sighting: &Sighting) {
+        let Some(id) = sighting.run else {
+            if let Some((role, number)) = &sighting.number {
+                raise(&mut self.numbers_without_id, role, *number);
+            }
+            return;
+        };
+        let run = self.runs.entry(id).or_default();
+        let latest = |known: Option<f64>| Some(known.map_or(sighting.ts, |known| known.max(sighting.ts)));
+        match sighting.step {
+            Step::Start { parent, has_budget } => {
+                run.has_start = true;
+                run.parent = parent;
+                run.has_budget = has_budget;
+            }
+            Step::End => run.ended_at = latest(run.ended_at),
+            Step::Verdict => run.judged_at = latest(run.judged_at),
+            Step::RunNumber => {}
+        }
+        if run.number.is_none() {
+            run.number.clone_from(&sighting.number);
+        }
+    }
+
+    /// Decides, given the runs that the index has as running and those whose merge is pending. Both must have been
+    /// looked up after the log was read.
+    pub fn plan(self, running: &[Text], pending: &[Text]) -> Plan {
+        let ids = |texts: &[Text]| texts.iter().map(|id| (Digest::of(id), ())).collect::<Ids>();
+        let running = ids(running);
+        let pending = ids(pending);
+        let is_going = |id: &Digest, run: &Run| run.ended_at().is_none() || running.contains_key(id);
+        let is_old = |run: &Run| run.ended_at().is_some_and(|time| time < self.before);
+
+        let mut live_budgets = self.with_ancestors(self.select(is_going));
+        live_budgets.retain(|id, ()| self.runs[id].has_budget);
+        let mut staying = self.with_descendants(live_budgets);
+        staying.extend(self.select(|id, run| is_going(id, run) || !is_old(run) || pending.contains_key(id)));
+
+        let above_one_that_stays = self.with_ancestors(staying.clone());
+        let mut staying = self.with_descendants(staying);
+        staying.retain(|id, ()| above_one_that_stays.contains_key(id));
+
+        let spared = staying.keys().filter(|id| is_old(&self.runs[*id])).count() as u64;
+        let going = self.select(|id, _| !staying.contains_key(id));
+        let numbers = self.highest_numbers(&going);
+        Plan::new(going, numbers, spared)
+    }
+
+    fn select(&self, is_wanted: impl Fn(&Digest, &Run) -> bool) -> Ids {
+        self.runs.iter().filter(|(id, run)| is_wanted(id, run)).map(|(&id, _)| (id, ())).collect()
+    }
+
+    fn parent_of(&self, id: &Digest) -> Option<Digest> {
+        self.runs[id].parent.filter(|parent| self.runs.contains_key(parent))
+    }
+
+    fn with_ancestors(&self, ids: Ids) -> Ids {
+        closure(ids, |id| self.parent_of(id))
+    }
+
+    fn with_descendants(&self, ids: Ids) -> Ids {
+        let mut children = DigestMap::<Vec<Digest>>::default();
+        for id in self.runs.keys() {
+            if let Some(parent) = self.parent_of(id) {
+                children.entry(parent).or_default().push(*id);
+            }
+        }
+        closure(ids, |id| children.remove(id).unwrap_or_default())
+    }
+
+    /// For each role, its highest number, and the run that has it if no line with that number stays.
+    fn highest_numbers(&self, going: &Ids) -> Map<Text, RunNumber> {
+        let mut staying = self.numbers_without_id.clone();
+        let numbered = || self.runs.iter().filter_map(|(id, run)| Some((id, run.number.as_ref()?)));
+        for (_, (role, number)) in numbered().filter(|(id, _)| !going.contains_key(id)) {
+            raise(&mut staying, role, *number);
+        }
+        let mut highest: Map<Text, RunNumber> =
+            staying.into_iter().map(|(role, number)| (role, RunNumber { number, goes_with: None })).collect();
+        for (id, (role, number)) in numbered().filter(|(id, _)| going.contains_key(id)) {
+            if highest.get(role).is_none_or(|known| known.number < *number) {
+                highest.insert(role.clone(), RunNumber { number: *number, goes_with: Some(*id) });
+            }
+        }
+        highest
+    }
+}
+
+/// A set of runs.
+pub(super) type Ids = DigestMap<()>;
+
+/// These runs, and all that can be reached from them by steps of `next`.
+fn closure<Next: IntoIterator<Item = Digest>>(mut ids: Ids, mut next: impl FnMut(&Digest) -> Next) -> Ids {
+    let mut unvisited: Vec<Digest> = ids.keys().copied().collect();
+    while let Some(id) = unvisited.pop() {
+        for reached in next(&id) {
+            if ids.insert(reached, ()).is_none() {
+                unvisited.push(reached);
+            }
+        }
+    }
+    ids
+}
+
+fn raise(highest: &mut Map<Text, u64>, role: &Text, number: u64) {
+    let known = highest.entry(role.clone()).or_default();
+    *known = number.max(*known);
+}
