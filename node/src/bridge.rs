@@ -16,6 +16,7 @@ use runcore::json::ToJson;
 use runcore::{Error, text};
 
 use crate::errors::to_exception;
+use crate::memory;
 
 /// A JavaScript string as WTF-8. Unlike a `String`, it crosses with every code unit intact.
 pub struct Str(pub Vec<u8>);
@@ -101,7 +102,9 @@ impl<T: ToNapiValue> ToNapiValue for Answer<T> {
     unsafe fn to_napi_value(env: sys::napi_env, answer: Self) -> napi::Result<sys::napi_value> {
         let value = answer.0.map_err(|error| to_exception(&Env::from_raw(env), &error))?;
         // SAFETY: the caller vouches for the handle.
-        unsafe { T::to_napi_value(env, value) }
+        let converted = unsafe { T::to_napi_value(env, value) };
+        memory::report(&Env::from_raw(env));
+        converted
     }
 }
 

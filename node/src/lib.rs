@@ -10,6 +10,7 @@ mod dsh;
 mod errors;
 mod history;
 mod log;
+mod memory;
 mod recorder;
 mod registry;
 mod spend;
