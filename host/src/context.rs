@@ -13,6 +13,8 @@ pub struct Context {
     pub threads: Option<usize>,
     /// The most memory that a handle spends on remembering blocks.
     pub cache_bytes: usize,
+    /// How many bytes of records the side index must lack for a writer to extend it.
+    pub index_step_bytes: u64,
 }
 
 impl Default for Context {
@@ -24,6 +26,6 @@ impl Default for Context {
 impl Context {
     /// The defaults, on another disk.
     pub fn on(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, block_bytes: None, threads: None, cache_bytes: 64 << 20 }
+        Self { disk, block_bytes: None, threads: None, cache_bytes: 64 << 20, index_step_bytes: 32 << 10 }
     }
 }

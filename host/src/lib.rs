@@ -24,6 +24,8 @@ pub mod spend;
 
 mod clock;
 mod context;
+#[allow(dead_code, unused_imports)]
+mod index;
 mod locate;
 mod mutex;
 mod scan;
@@ -31,6 +33,7 @@ mod scan;
 pub use clock::{Present, now, zone};
 pub use context::Context;
 pub use history::History;
+pub use index::{IndexProgress, Indexed};
 #[doc(hidden)]
 pub use locate::{Records, locate};
 pub use log::{EventLog, Follower};

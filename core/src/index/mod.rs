@@ -52,6 +52,9 @@ pub trait Entries {
     /// Visits the keys and values in a range of keys, in ascending order, until `visit` breaks.
     fn range(&self, keys: Range<&[u8]>, visit: Visit) -> Result<()>;
 
+    /// The position after the last byte of an input.
+    fn end(&self, input: Input) -> Position;
+
     /// The bytes of an input between two positions.
     fn read(&self, input: Input, positions: Range<Position>) -> Result<Vec<u8>>;
 

@@ -6,7 +6,8 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use runcore::Result;
 
-use super::{Backend, Content, Durability, Lines, Segment};
+use super::memory_index::MemoryIndex;
+use super::{Backend, Content, Durability, IndexStore, Lines, Segment};
 use crate::disk::FileId;
 
 /// Records that last as long as this value. A clone is the same records.
@@ -50,13 +51,14 @@ impl Content for Buffer {
 pub(crate) struct MemoryLines {
     id: FileId,
     buffer: Arc<Buffer>,
+    index: MemoryIndex,
 }
 
 impl MemoryLines {
     pub fn new(bytes: Vec<u8>) -> Self {
         // A cursor from other lines must not fit these.
         let id = FileId { number: uuid::Uuid::new_v4().as_u64_pair().0, ..FileId::default() };
-        Self { id, buffer: Arc::new(Buffer(RwLock::new(bytes))) }
+        Self { id, buffer: Arc::new(Buffer(RwLock::new(bytes))), index: MemoryIndex::default() }
     }
 }
 
@@ -74,6 +76,10 @@ impl Lines for MemoryLines {
 
     fn sync(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn index_store(&self) -> &dyn IndexStore {
+        &self.index
     }
 
     fn newest(&self) -> Result<Option<Segment>> {

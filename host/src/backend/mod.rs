@@ -2,7 +2,9 @@
 
 mod cursor;
 pub(crate) mod folder;
+mod index_store;
 mod memory;
+mod memory_index;
 mod segment;
 mod stream;
 mod tail;
@@ -12,6 +14,7 @@ use std::sync::Arc;
 
 pub use cursor::Cursor;
 pub use folder::Folder;
+pub use index_store::{IndexStore, IndexWriter};
 pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
 use runcore::Result;
@@ -56,6 +59,18 @@ pub trait Lines: Debug + Send + Sync {
 
     /// The newest segment as it is now, without a line that is still being written. Later appends do not change it.
     fn newest(&self) -> Result<Option<Segment>>;
+
+    /// Where the side index of these lines is kept.
+    fn index_store(&self) -> &dyn IndexStore;
+
+    /// A number that stays the same only for as long as these segments, oldest first, are known to have changed by
+    /// nothing but appends. The provided method suits a backend that gives rewritten lines a new id.
+    fn lineage(&self, segments: &[Segment]) -> Result<u64> {
+        Ok(segments.last().map_or(0, |newest| newest.id.number))
+    }
+
+    /// Says that an index will rely on the lineage, so that it is worth carrying across appends.
+    fn track_lineage(&self) {}
 
     /// The segments before this one, newest first.
     fn before(&self, _newer: &Segment) -> Segments<'_> {

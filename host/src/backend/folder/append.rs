@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use runcore::json::first_line_offset;
 use runcore::{Error, Result};
 
+use super::lineage::Note;
 use super::lock::{Locked, Patience, forgive};
 use super::rotate::{Rotation, Shift};
 use super::{LineFile, TRIES};
@@ -39,13 +40,14 @@ pub(crate) struct Appender {
     pub file: LineFile,
     rotation: Option<Rotation>,
     pub(super) policy: AppendPolicy,
+    pub(super) note: Note,
     /// The file whose name is known to be on the disk.
     name_synced: AtomicU64,
 }
 
 impl Appender {
     pub fn new(file: LineFile, rotation: Option<Rotation>, policy: AppendPolicy) -> Self {
-        Self { file, rotation, policy, name_synced: AtomicU64::new(0) }
+        Self { note: Note::of(&file.path), file, rotation, policy, name_synced: AtomicU64::new(0) }
     }
 
     fn failed(&self, error: io::Error) -> Error {
@@ -65,11 +67,9 @@ impl Appender {
                 continue;
             }
             // Without the lock, another writer may be halfway through a line.
-            let written = match is_torn || !live.is_held() {
-                true => live.file.write_all(&[b"\n", lines].concat()),
-                false => live.file.write_all(lines),
-            };
-            written.map_err(|error| self.failed(error))?;
+            let bytes = if is_torn || !live.is_held() { &[b"\n", lines].concat() } else { lines };
+            live.file.write_all(bytes).map_err(|error| self.failed(error))?;
+            self.note.carry(&*self.file.context.disk, &*live.file, &stat, bytes.len());
             return match durability {
                 Durability::Crash => Ok(()),
                 Durability::PowerLoss => self.make_durable(live, stat),

@@ -3,6 +3,8 @@
 mod append;
 mod content;
 mod generations;
+mod index_folder;
+mod lineage;
 mod locate;
 mod lock;
 mod names;
@@ -19,8 +21,9 @@ pub use rotate::Rotation;
 pub(crate) use rotate::Shift;
 use runcore::{Error, LEDGER_FILE, LOG_FILE, Result};
 
-use super::{Backend, Cursor, Durability, Lines, Segment, Segments, TRIES, Tail, Whereabouts};
+use super::{Backend, Cursor, Durability, IndexStore, Lines, Segment, Segments, TRIES, Tail, Whereabouts};
 use crate::Context;
+use index_folder::IndexFolder;
 
 /// The records in a folder.
 #[derive(Clone, Debug)]
@@ -52,11 +55,13 @@ impl Backend for Folder {
 /// A live file and its archives.
 pub(crate) struct FileLines {
     appender: Appender,
+    index: IndexFolder,
 }
 
 impl FileLines {
     pub fn new(file: LineFile, rotation: Option<Rotation>, policy: AppendPolicy) -> Self {
-        Self { appender: Appender::new(file, rotation, policy) }
+        let index = IndexFolder::new(file.context.disk.clone(), file.path.clone());
+        Self { appender: Appender::new(file, rotation, policy), index }
     }
 
     /// An event log that the caller names.
@@ -106,6 +111,19 @@ impl Lines for FileLines {
 
     fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
         self.file().locate(tail, reset)
+    }
+
+    fn index_store(&self) -> &dyn IndexStore {
+        &self.index
+    }
+
+    fn lineage(&self, segments: &[Segment]) -> Result<u64> {
+        self.appender.note.lineage(&*self.file().context.disk, segments)
+    }
+
+    fn track_lineage(&self) {
+        // Without the note, each append starts a new lineage, which costs time and nothing else.
+        let _ = self.appender.note.start(&*self.file().context.disk);
     }
 }
 
