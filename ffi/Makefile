@@ -1,4 +1,4 @@
-# Builds and installs the C library: make -C ffi install PREFIX=DIR
+# Builds and installs the C library and the command: make -C ffi install PREFIX=DIR
 #
 # DESTDIR stages an install, PROFILE names a Cargo profile, and TARGET a Rust target.
 
@@ -12,8 +12,10 @@ ABI := $(firstword $(subst ., ,$(VERSION)))
 SYSTEM := $(or $(TARGET),$(shell uname -s))
 BUILT := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(patsubst dev,debug,$(PROFILE))
 ROOT := $(DESTDIR)$(PREFIX)
+COMMAND_SOURCES := $(filter-out ../ffi/src ../node/src,$(wildcard ../*/src))
 
 ifneq ($(findstring windows,$(SYSTEM))$(findstring _NT,$(SYSTEM)),)
+  COMMAND := runcore.exe
   STATIC := core.lib
   SHARED := bin/core.dll
   BUILT_SHARED := core.dll
@@ -30,6 +32,7 @@ else
   BUILT_SHARED := libcore.so
   SYSTEM_LIBS := -lutil -lrt -lpthread -lm -ldl
 endif
+COMMAND ?= runcore
 NAME_FOR_LINKER ?= ln -sf $(notdir $(SHARED)) "$(ROOT)/lib/$(BUILT_SHARED)"
 
 FILL := sed -e 's|@VERSION@|$(VERSION)|' -e 's|@STATIC@|$(STATIC)|' -e 's|@SHARED@|$(SHARED)|' \
@@ -37,13 +40,19 @@ FILL := sed -e 's|@VERSION@|$(VERSION)|' -e 's|@STATIC@|$(STATIC)|' -e 's|@SHARE
 
 .PHONY: all install
 
-all: $(BUILT)/$(STATIC)
+all: $(BUILT)/$(STATIC) $(BUILT)/$(COMMAND)
 
 # Cargo is left alone when nothing has changed, so that `sudo make install` does not need it.
 $(BUILT)/$(STATIC): $(wildcard ../Cargo.* ../*/Cargo.toml) build.rs $(shell find src ../core/src ../host/src -name '*.rs')
 	$(CARGO) build --locked -p runcore-ffi --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)" $(TARGET:%=--target %)
 
+# Built apart from the library, which would otherwise get the command's Cargo features.
+$(BUILT)/$(COMMAND): $(wildcard ../Cargo.* ../*/Cargo.toml) $(shell find $(COMMAND_SOURCES) -type f)
+	$(CARGO) build --locked -p runcore-cli --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)" $(TARGET:%=--target %)
+
 install: all
+	install -d "$(ROOT)/bin"
+	install -m 755 "$(BUILT)/$(COMMAND)" "$(ROOT)/bin"
 	install -d "$(ROOT)/include" "$(ROOT)/$(dir $(SHARED))" "$(ROOT)/lib/pkgconfig" "$(ROOT)/lib/cmake/runcore" \
 	  "$(ROOT)/share/runcore"
 	install -m 644 ../include/runcore.h ../include/runcore.hpp "$(ROOT)/include"

@@ -112,6 +112,10 @@ describe('the C library', { skip: process.platform === 'linux' ? needs('make').s
     assert.match(run(compile('soak.c'), ['20000', '500'], { cwd: scratch(t) }), /^20000 events, 500 runs: \d+ KiB/m);
   });
 
+  test('comes with the command', () => {
+    assert.match(run(path.join(prefix, 'bin', 'runcore'), ['history', SAMPLE]), /feature +#41 +merged/);
+  });
+
   test('prints the same rows for the sample as Rust and Node', () => {
     const fromNode = run(process.execPath, [path.join(ROOT, 'examples', 'history.js'), SAMPLE]);
     assert.match(fromNode, /^feature #41 changed 9fceb02 \$0\.61$/m);

@@ -46,6 +46,12 @@ test('the main job runs from a Cargo git dependency', (t) => {
   assertRustMainJob(t, `runcore-host = { git = "${pathToFileURL(REPOSITORY)}" }`);
 });
 
+test('`cargo install` gives the command', (t) => {
+  const root = scratch(t);
+  run('cargo', ['install', '--locked', '--path', 'cli', '--root', root], { cwd: REPOSITORY, env });
+  assert.match(run(path.join(root, 'bin', 'runcore'), ['history', path.join(ROOT, 'examples', 'sample')]), /feature +#41 +merged/);
+});
+
 test("the main job runs from `cargo package`'s crates, which have a licence and a readme", (t) => {
   const folder = scratch(t), crates = ['runcore', 'runcore-host'];
   run('cargo', ['package', '--locked', '--no-verify', ...crates.flatMap((name) => ['-p', name])], { cwd: REPOSITORY, env });
