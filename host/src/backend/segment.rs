@@ -71,7 +71,7 @@ impl Segment {
     }
 
     /// Fills the buffer, or fails.
-    pub(crate) fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+    pub fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
         self.content.read(buffer, offset)
     }
 

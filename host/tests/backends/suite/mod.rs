@@ -1,0 +1,37 @@
+//! What every backend must do. A backend's tests include this module and call `conformance!`.
+
+pub mod index_store;
+pub mod lines;
+
+use std::sync::Arc;
+
+use runcore_host::backend::Backend;
+
+/// Connects to one set of records, which starts empty. Each call stands for another process.
+pub type Connect<'a> = &'a (dyn Fn() -> Arc<dyn Backend> + Sync);
+
+/// One case of the suite.
+pub type Case = fn(Connect);
+
+/// Makes a test of each case. The argument is a function that sets up empty records and runs a [`Case`] on them.
+#[macro_export]
+macro_rules! conformance {
+    ($run:expr) => {
+        $crate::conformance!($run;
+            lines::new_records_are_empty,
+            lines::bytes_come_back_exactly,
+            lines::a_segment_does_not_see_later_appends,
+            lines::appends_at_once_stay_whole_and_in_order,
+            lines::appends_keep_the_lineage,
+            index_store::what_is_published_is_read_by_others,
+            index_store::there_is_one_writer_at_a_time,
+            index_store::only_the_named_tables_are_retained,
+        );
+    };
+    ($run:expr; $($module:ident::$case:ident,)+) => {$(
+        #[test]
+        fn $case() {
+            ($run)($crate::suite::$module::$case);
+        }
+    )+};
+}
