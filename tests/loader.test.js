@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const { version } = require('../package.json');
 const { ROOT, child, scratch } = require('./support');
 const { needs, run } = require('./support/tools.js');
 
@@ -60,6 +61,30 @@ test('of two addons, the one for this libc is loaded', onLinux, (t) => {
   buildForAnotherLibc(root, addon());
   fs.copyFileSync(ADDON, addon('-musl'));
   assert.equal(failure(), null);
+});
+
+/** Puts the optional package for this platform into a folder's `node_modules`. */
+function addPlatformPackage(folder, version) {
+  const home = path.join(folder, 'node_modules', `runcore-${PLATFORM}`);
+  fs.cpSync(ADDON, path.join(home, 'addon.node'));
+  fs.writeFileSync(path.join(home, 'package.json'), JSON.stringify({ version, main: 'addon.node' }));
+}
+
+test("the platform's package is loaded, but only if it is of the same version", (t) => {
+  for (const [packaged, expected] of [[version, /^loaded$/], ['0.0.1', /it is version 0\.0\.1, and runcore is/]]) {
+    const { root, failure } = bareCopy(t);
+    addPlatformPackage(root, packaged);
+    assert.match(failure()?.message ?? 'loaded', expected);
+  }
+});
+
+test("a loader that a bundler has moved says so, and still finds the platform's package", (t) => {
+  const { root, failure } = bareCopy(t);
+  const bundle = path.join(root, 'node', 'lib', 'bundle.js');
+  fs.renameSync(path.join(root, 'node', 'lib', 'native.js'), bundle);
+  assert.match(failure('', bundle).message, /Mark it as external/);
+  addPlatformPackage(root, version);
+  assert.equal(failure('', bundle), null);
 });
 
 test('RUNCORE_ADDON names the only file to try', (t) => {

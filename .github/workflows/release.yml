@@ -17,13 +17,13 @@ jobs:
   build:
     name: ${{ matrix.name }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { name: linux-x64, runner: ubuntu-22.04 }
-          - { name: linux-arm64, runner: ubuntu-22.04-arm }
+          - { name: linux-x64, runner: ubuntu-24.04, image: quay.io/pypa/manylinux_2_28_x86_64 }
+          - { name: linux-arm64, runner: ubuntu-24.04-arm, image: quay.io/pypa/manylinux_2_28_aarch64 }
           - { name: linux-x64-musl, runner: ubuntu-24.04, image: 'rust:alpine' }
           - { name: linux-arm64-musl, runner: ubuntu-24.04-arm, image: 'rust:alpine' }
           - { name: darwin-x64, runner: macos-15-intel }
@@ -35,26 +35,29 @@ jobs:
       IMAGE: ${{ matrix.image }}
     steps:
       - uses: actions/checkout@v5
-      - if: ${{ !matrix.image }}
-        uses: actions/setup-node@v5
+      - uses: actions/setup-node@v5
         with:
-          node-version: 20
-      - if: ${{ !matrix.image }}
-        uses: dtolnay/rust-toolchain@stable
-      - if: runner.os == 'Linux' && !matrix.image
-        run: sudo apt-get update && sudo apt-get install -y valgrind
+          node-version: 24
+      - uses: dtolnay/rust-toolchain@stable
       - if: runner.os == 'Windows'
         run: choco install make --no-progress
       - name: Build and test
         if: ${{ !matrix.image }}
         run: .github/build-platform.sh "$NAME"
+      # A binary needs a glibc as new as the one that it was built with. This container has 2.28, as Node's own builds do.
+      - name: Build and test with an old glibc
+        if: contains(matrix.image, 'manylinux')
+        run: >-
+          docker run --rm --init -v "$PWD:/src" -w /src
+          -v "$(rustc --print sysroot):/opt/rust:ro" -v "$(dirname "$(command -v node)")/..:/opt/node:ro" "$IMAGE"
+          sh -c "PATH=/opt/rust/bin:/opt/node/bin:\$PATH .github/build-platform.sh $NAME"
       # Rust makes no shared library for musl unless the C library is linked dynamically.
-      - name: Build and test in a container
-        if: matrix.image
+      - name: Build and test with musl
+        if: contains(matrix.image, 'alpine')
         run: >-
           docker run --rm --init -v "$PWD:/src" -w /src -e RUSTFLAGS=-Ctarget-feature=-crt-static "$IMAGE"
           sh -c "apk add build-base cmake git nodejs npm pkgconf && .github/build-platform.sh $NAME"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.name }}
           path: dist
@@ -69,27 +72,28 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
+          node-version: 24
       - uses: dtolnay/rust-toolchain@stable
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - name: Pack the crates
-        run: cargo package --locked -p runcore -p runcore-host
-      - uses: actions/download-artifact@v5
+        run: cargo package --locked -p runcore -p runcore-host -p runcore-cli
+      - uses: actions/download-artifact@v7
         with:
           path: dist
           merge-multiple: true
-      # Without scripts, the tarball installs silently even where they are forbidden.
-      - name: Pack every addon into one npm package, and test that
+      - name: Make the npm packages, and run the main job from them
         run: |
-          mv dist/*.node node/
+          node scripts/pack.js dist
+          rm dist/*.node
           cp target/package/*.crate dist/
-          npm ci --ignore-scripts
-          npm pkg delete scripts
-          node --test tests/packages.test.js
-          npm pack --pack-destination dist
-      - uses: actions/upload-artifact@v4
+          version=$(node -p 'require("./package.json").version')
+          cp examples/history.js "$RUNNER_TEMP"
+          cd "$RUNNER_TEMP"
+          npm install --offline "$GITHUB_WORKSPACE"/dist/runcore{,-linux-x64}-"$version".tgz
+          node history.js "$GITHUB_WORKSPACE/examples/sample/events.jsonl" | grep 'feature #41 changed'
+      - uses: actions/upload-artifact@v6
         with:
           name: release
           path: dist

@@ -34,9 +34,7 @@ function systemErrorName(errno) {
 
 /** The addon calls this to make each error that it throws. @param {import('../types/native').Failure} failure */
 function errorFrom({ code, message, path, cause }) {
-  const error = new RuncoreError(code, message, { path, cause: cause && systemError(cause) });
-  Error.captureStackTrace(error, errorFrom);
-  return error;
+  return new RuncoreError(code, message, { path, cause: cause && systemError(cause) });
 }
 
 module.exports = { RuncoreError, errorFrom };
