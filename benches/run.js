@@ -1,5 +1,5 @@
 'use strict';
-// `npm run bench [-- PART... --seed N]`, where a part is scans, writes, features, loading or floors. The default is all.
+// `npm run bench [-- PART... --seed N]`, which runs every part unless some are named.
 
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
@@ -14,7 +14,7 @@ async function main() {
     execFileSync(process.execPath, [String(process.env.npm_execpath), 'ci'], { cwd: __dirname, stdio: ['ignore', 2, 2] });
   }
   /** @type {Record<string, (scratch: string, seed: number) => unknown>} */
-  const parts = { ...require('./rivals.js'), ...require('./features.js') };
+  const parts = { ...require('./rivals.js'), ...require('./features.js'), ...require('./year.js').parts };
   const unknown = positionals.find((name) => !Object.hasOwn(parts, name));
   if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(parts).join(', ')}`);
 
