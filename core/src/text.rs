@@ -232,7 +232,8 @@ pub(crate) fn first_units(text: Cow<'_, [u8]>, count: usize) -> Cow<'_, [u8]> {
     {
         return Cow::Borrowed(head);
     }
-    let (units, mut head) = (to_utf16(&text), Vec::new());
+    let units = to_utf16(&text);
+    let mut head = Vec::new();
     push_utf16(&mut head, &units[..count.min(units.len())]);
     Cow::Owned(head)
 }
@@ -301,7 +302,9 @@ pub fn push_as_ascii(out: &mut Vec<u8>, mut json: &[u8]) {
         out.extend_from_slice(ascii);
         let Some((point, length)) = first_code_point(rest) else { return };
         let whole = char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER);
-        whole.encode_utf16(&mut [0; 2]).iter().for_each(|&unit| push_escape(out, unit));
+        for unit in whole.encode_utf16(&mut [0; 2]) {
+            push_escape(out, *unit);
+        }
         json = &rest[length..];
     }
 }

@@ -89,7 +89,11 @@ impl Printer {
 
     /// Adds an array.
     pub fn array<T: ToJson>(&mut self, items: impl IntoIterator<Item = T>) {
-        self.container(*b"[]", |members| items.into_iter().for_each(|item| item.write_json(members.next())));
+        self.container(*b"[]", |members| {
+            for item in items {
+                item.write_json(members.next());
+            }
+        });
     }
 
     #[inline]
@@ -177,7 +181,9 @@ impl Members<'_> {
 
     /// Adds every member of another object.
     pub fn all(&mut self, object: &Object<impl ToJson>) -> &mut Self {
-        object.iter().for_each(|(key, value)| value.write_json(self.key(key)));
+        for (key, value) in object.iter() {
+            value.write_json(self.key(key));
+        }
         self
     }
 }

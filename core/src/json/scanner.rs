@@ -127,7 +127,8 @@ impl<const N: usize> Scanner<N> {
                     &self.guesses[usize::from(hint)][0]
                 }
             };
-            let (role, field) = (guess.role, usize::from(guess.field));
+            let role = guess.role;
+            let field = usize::from(guess.field);
             hint = guess.next;
             // The usual values are read here, where they stay in registers.
             let end = match (*rest.first()?, role) {
@@ -170,9 +171,11 @@ impl<const N: usize> Scanner<N> {
         let rest = past_space(rest);
         if role == Role::Parent && !out[field].is_missing() {
             // A repeated key replaces the whole object.
-            (0..N)
-                .filter(|&inner| usize::from(self.scopes[inner]) == field)
-                .for_each(|inner| out[inner] = Field::Missing);
+            for (inner, &scope) in out.iter_mut().zip(&self.scopes) {
+                if usize::from(scope) == field {
+                    *inner = Field::Missing;
+                }
+            }
         }
         match (role, rest) {
             (Role::Unwanted, [b'{', inner @ ..]) if scope + 1 < TOO_DEEP => {

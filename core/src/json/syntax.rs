@@ -113,7 +113,8 @@ fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
         if ends != 0 {
             return Some(at + ends.trailing_zeros() as usize);
         }
-        (first_is_escaped, at) = ((escapers_and_ends & backslashes) >> (WINDOW - 1), at + WINDOW);
+        first_is_escaped = (escapers_and_ends & backslashes) >> (WINDOW - 1);
+        at += WINDOW;
     }
 }
 
@@ -268,7 +269,10 @@ pub(super) fn container(bytes: &[u8], mut at: usize, extent: Extent) -> Option<(
             let Some(&closer) = closers.last() else { return Some((at, depth)) };
             at = space(bytes, at, extent);
             match *bytes.get(at)? {
-                b',' => (at, wants_item) = (space(bytes, at + 1, extent), true),
+                b',' => {
+                    at = space(bytes, at + 1, extent);
+                    wants_item = true;
+                }
                 byte if byte == closer => {
                     closers.pop();
                     at += 1;

@@ -53,7 +53,9 @@ impl Cursor<'_> {
                 ms += self.number::<1>(9)? * 100;
                 let mut place = 10;
                 while let [digit @ b'0'..=b'9', rest @ ..] = self.0 {
-                    (ms, place, self.0) = (ms + i32::from(digit - b'0') * place, place / 10, rest);
+                    ms += i32::from(digit - b'0') * place;
+                    place /= 10;
+                    self.0 = rest;
                 }
             }
         }
@@ -108,7 +110,8 @@ pub(crate) fn stored_time(ts: Field) -> Option<f64> {
 /// `new Date(ms).toISOString()`, or `None` where that throws.
 pub fn to_iso(ms: f64) -> Option<String> {
     let ms = is_valid(ms).then_some(ms as i64)?;
-    let (date, of_day) = (Date::from_days(ms.div_euclid(DAY as i64)), ms.rem_euclid(DAY as i64));
+    let date = Date::from_days(ms.div_euclid(DAY as i64));
+    let of_day = ms.rem_euclid(DAY as i64);
     let mut out = Vec::with_capacity(27);
     date.push_iso(&mut out);
     out.push(b'T');

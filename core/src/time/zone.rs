@@ -46,15 +46,18 @@ impl Date {
     /// The days since 1970. A day past the end of its month runs into the next, as in JavaScript.
     #[inline]
     pub(crate) fn days(self) -> Option<i64> {
-        let (cycles, year) = (i64::from(self.year) / CYCLE_YEARS, i64::from(self.year) % CYCLE_YEARS);
+        let cycles = i64::from(self.year) / CYCLE_YEARS;
+        let year = i64::from(self.year) % CYCLE_YEARS;
         let first = civil::Date::new(year as i16, self.month, 1).ok()?;
         let since_1970 = first.duration_since(civil::date(1970, 1, 1)).as_secs() / DAY_SECONDS;
         Some(since_1970 + cycles * CYCLE_DAYS + i64::from(self.day) - 1)
     }
 
     fn push_month_and_day(self, out: &mut Vec<u8>) {
-        let ([m1, m2], [d1, d2]) = (two_digits(self.month.into()), two_digits(self.day.into()));
-        out.extend([b'-', m1, m2, b'-', d1, d2]);
+        for number in [self.month, self.day] {
+            out.push(b'-');
+            out.extend(two_digits(number.into()));
+        }
     }
 
     /// Appends `YYYY-MM-DD`.
@@ -139,7 +142,8 @@ impl<'a> Calendar<'a> {
     fn local_seconds(&mut self, ms: f64) -> Option<i64> {
         let seconds = is_valid(ms).then_some(ms as i64)?.div_euclid(1000);
         if !self.offset_holds.contains(&seconds) {
-            let (zone, (near, _)) = (&self.zone.0, in_range(seconds));
+            let zone = &self.zone.0;
+            let (near, _) = in_range(seconds);
             let unmoved = |change: jiff::tz::TimeZoneTransition| change.timestamp().as_second() - near.as_second();
             let since = zone.preceding(near + SignedDuration::from_secs(1)).next().map_or(i64::MIN, unmoved);
             let until = zone.following(near).next().map_or(i64::MAX, unmoved);

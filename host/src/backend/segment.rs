@@ -91,7 +91,9 @@ impl Segment {
 
     /// The offset just past the last line feed.
     pub(crate) fn line_end(&self) -> Result<Option<u64>> {
-        let (mut end, mut buffer) = (self.end, vec![0; 1]);
+        let mut end = self.end;
+        // The last byte is usually the one, so it is read alone.
+        let mut buffer = vec![0; 1];
         while end > self.start {
             let from = end.saturating_sub(buffer.len() as u64).max(self.start);
             let piece = &mut buffer[..(end - from) as usize];

@@ -41,37 +41,47 @@ pub(crate) fn run<T: Send>(
     let worthwhile = count.saturating_sub(alone) / STEPS_PER_THREAD;
     let threads = if worthwhile < 2 { 1 } else { threads.unwrap_or_else(cores).clamp(1, worthwhile) };
     let alone = if threads == 1 { count } else { alone };
-    (0..alone).try_for_each(|step| take(work(step, &mut buffer)))?;
+    for step in 0..alone {
+        take(work(step, &mut buffer))?;
+    }
     if alone == count {
         return Flow::Continue(());
     }
-    let next = AtomicUsize::new(alone);
-    let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&step| step < count);
+
+    let next_step = AtomicUsize::new(alone);
+    let claim_step = || Some(next_step.fetch_add(1, Ordering::Relaxed)).filter(|&step| step < count);
+    let work_on_next = |buffer: &mut Vec<u8>| claim_step().map(|step| (step, work(step, buffer)));
     thread::scope(|scope| {
         let (sender, results) = mpsc::sync_channel(LEAD * threads);
-        let helper = |_| {
-            let (sender, work) = (sender.clone(), &work);
+        let helpers = (1..threads).map(|_| {
+            let sender = sender.clone();
             move || {
                 let mut buffer = Vec::new();
-                while claim().is_some_and(|step| sender.send((step, work(step, &mut buffer))).is_ok()) {}
-            }
-        };
-        placement::spawn(scope, (1..threads).map(helper));
-        drop(sender);
-        let mut ready = BTreeMap::new();
-        (alone..count).try_for_each(|wanted| {
-            loop {
-                if let Some(result) = ready.remove(&wanted) {
-                    return take(result);
+                while let Some(result) = work_on_next(&mut buffer) {
+                    if sender.send(result).is_err() {
+                        break;
+                    }
                 }
-                let own = || (ready.len() < LEAD * threads).then(claim)?.map(|step| (step, work(step, &mut buffer)));
-                // With no result to come, a thread has panicked, and the scope passes that on.
+            }
+        });
+        placement::spawn(scope, helpers);
+        drop(sender);
+
+        // Results that have come before their turn.
+        let mut early = BTreeMap::new();
+        for wanted in alone..count {
+            while !early.contains_key(&wanted) {
+                // This thread works too, unless it is so far ahead that results would pile up.
+                let own = || if early.len() < LEAD * threads { work_on_next(&mut buffer) } else { None };
                 let Some((step, result)) = results.try_recv().ok().or_else(own).or_else(|| results.recv().ok()) else {
+                    // With no result to come, a helper has panicked, and the scope passes that on.
                     return Flow::Break(());
                 };
-                ready.insert(step, result);
+                early.insert(step, result);
             }
-        })
+            take(early.remove(&wanted).expect("the loop ends once it is there"))?;
+        }
+        Flow::Continue(())
     })
 }
 

@@ -5,22 +5,35 @@
 
 use std::thread::{Builder, Scope};
 
+#[cfg(target_os = "linux")]
+use linux::{core_to_avoid, leave};
+#[cfg(not(target_os = "linux"))]
+use other::{core_to_avoid, leave};
+
 /// Starts a thread beside this one for each body. If the system has no thread to give, that body is not run.
 pub(super) fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, bodies: impl Iterator<Item: FnOnce() + Send + 'scope>) {
-    let builder = || Builder::new().name("runcore".into());
-    #[cfg(target_os = "linux")]
-    if let Some(parents) = linux::core_to_avoid() {
-        for body in bodies {
-            let _ = builder().spawn_scoped(scope, move || {
-                let _ = linux::leave(parents);
-                body();
-            });
-            // A thread that is queued here has to run before it can leave.
-            std::thread::yield_now();
-        }
-        return;
+    let parents_core = core_to_avoid();
+    for body in bodies {
+        let _ = Builder::new().name("runcore".into()).spawn_scoped(scope, move || {
+            if let Some(core) = parents_core {
+                let _ = leave(core);
+            }
+            body();
+        });
+        // A thread that is queued on this core has to run before it can leave.
+        std::thread::yield_now();
     }
-    bodies.for_each(|body| _ = builder().spawn_scoped(scope, body));
+}
+
+#[cfg(not(target_os = "linux"))]
+mod other {
+    pub fn core_to_avoid() -> Option<usize> {
+        None
+    }
+
+    pub fn leave(_core: usize) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 #[cfg(target_os = "linux")]
