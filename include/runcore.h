@@ -313,6 +313,7 @@ typedef struct {
 // What some calls to models used together.
 typedef struct {
   // The model, day or other key of a group. It is unknown for other sums, and for the calls that have none.
+  // If the query's `by` is a list, this is the first key, and runcore_rollup_json has them all.
   runcore_str key;
   // Dollars, over the calls whose amount is known.
   double amount;
@@ -344,7 +345,7 @@ typedef struct {
   const runcore_sums *total;
   // Those of them that were for nothing.
   const runcore_sums *wasted;
-  // How many rows of the whole ledger were replaced by a later one with the same key.
+  // How many rows of the whole ledger do not count, because another row with their key stands for them.
   uint64_t duplicates;
   // The zone in which days were cut.
   runcore_str time_zone;
@@ -353,6 +354,44 @@ typedef struct {
   // That limit less the total's amount. It is negative once the limit is passed.
   double budget_remaining;
 } runcore_rollup;
+
+// One call to a model.
+typedef struct {
+  // When it was made, in epoch milliseconds.
+  double ts;
+  // The model.
+  runcore_str model;
+  // Its key.
+  runcore_str key;
+  // The run that it belongs to.
+  runcore_str run_id;
+  // The role of that run.
+  runcore_str role;
+  // The stage that the run was in.
+  runcore_str stage;
+  // Dollars. It is unknown if the call is unpriced.
+  double amount;
+  // Tokens sent to the model.
+  uint64_t input_tokens;
+  // Tokens written by the model.
+  uint64_t output_tokens;
+  // Tokens spent on reasoning.
+  uint64_t reasoning_tokens;
+  // Tokens read from the provider's cache.
+  uint64_t cache_read_tokens;
+  // Tokens written to the provider's cache.
+  uint64_t cache_write_tokens;
+} runcore_call;
+
+// The calls that a query asks for.
+typedef struct {
+  // The calls, in the order of the ledger.
+  const runcore_call *const *items;
+  // How many items there are.
+  size_t count;
+  // What could not be used.
+  const runcore_skipped *skipped;
+} runcore_calls;
 
 // A row of the index. Only its id, kind, state and start are always known.
 typedef struct {
@@ -532,7 +571,7 @@ void runcore_row_follower_free(runcore_row_follower *follower);
 
 // The ledger in a file. The file and its folder are made by the first append.
 //
-// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite}}}, in dollars for a token
+// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite}}, priceList}; prices are in dollars for a token
 runcore_status runcore_ledger_new(const char *file, const char *options, runcore_ledger **out);
 
 // A copy of a ledger in memory, which can only be summed.
@@ -542,13 +581,19 @@ runcore_status runcore_ledger_from_bytes(const void *bytes, size_t len, const ch
 
 // Appends a call to a model.
 //
-// row: {model, tokens: {input, output, reasoning, cacheRead, cacheWrite}, cost, key, tag, ts, ...}
+// row: {model, usage, provider, cost, key, tag, ts, ...}, where usage is the object that the provider returned.
+// In its place you may give tokens: {input, output, reasoning, cacheRead, cacheWrite}.
 runcore_status runcore_ledger_append(const runcore_ledger *ledger, const char *row);
 
 // Sums calls. A missing file has none.
 //
 // query: {by, since, until, where, timeZone, budget}
 runcore_status runcore_ledger_rollup(const runcore_ledger *ledger, const char *query, runcore_rollup **out);
+
+// Lists the calls that runcore_ledger_rollup would sum.
+//
+// query: {since, until, where, timeZone}
+runcore_status runcore_ledger_calls(const runcore_ledger *ledger, const char *query, runcore_calls **out);
 
 // Frees a ledger. Its file stays.
 void runcore_ledger_free(runcore_ledger *ledger);
@@ -748,6 +793,12 @@ runcore_status runcore_rollup_json(const runcore_rollup *rollup, runcore_str *ou
 
 // Frees the answer and all that it points to.
 void runcore_rollup_free(runcore_rollup *rollup);
+
+// The whole answer as JSON: {calls, skipped}. Each call is its whole row.
+runcore_status runcore_calls_json(const runcore_calls *calls, runcore_str *out);
+
+// Frees the answer and all that it points to.
+void runcore_calls_free(runcore_calls *calls);
 
 #ifdef __cplusplus
 }  // extern "C"

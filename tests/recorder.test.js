@@ -184,7 +184,7 @@ test("the three packages' readers find the same runs, verdicts and totals", need
   assert.deepEqual(baseline('tumwater').readRunRows(root, 100, null).map(facts), (await recorder.history.rows()).rows.map(facts));
 
   const theirs = JSON.parse(baseline('amicus').buildSpendResult({}, { dir: home }).content[0].text).total, { total } = await recorder.ledger.rollup();
-  assert.deepEqual([theirs.amount, theirs.tokens, theirs.runs], [total.amount, total.tokens, total.calls]);
+  assert.deepEqual([Number(theirs.amount.toFixed(9)), theirs.tokens, theirs.runs], [total.amount, total.tokens, total.calls]);
 
   const dsh = baseline('dsh'), plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, maxRecords: 100 });
   assert.deepEqual(await plane.load(), { ok: true });

@@ -2,10 +2,10 @@
 
 use runcore::event::Policy;
 use runcore::history::{self, Evidence};
-use runcore::json::{Chunk, Place};
+use runcore::json::Chunk;
 use runcore::recorder::{Begin, Counters, Ending, MergeSearch, MergeUpdate, Places, Record, Trail};
 use runcore::registry::{Index, Liveness, Row};
-use runcore::spend::{self, Pass, Prices};
+use runcore::spend::{self, Prices, Pricing, Summing};
 use runcore::time::{Clock, Zone};
 use runcore::{Result, Text};
 
@@ -37,19 +37,16 @@ impl Records {
     }
 
     fn spend(&mut self, run: &Record, call: &str) -> Result<()> {
-        self.ledger.extend(run.spend_line(call.as_bytes(), &Prices::default(), self.now)?);
+        self.ledger.extend(run.spend_line(call.as_bytes(), &Pricing::default(), self.now)?);
         Ok(())
     }
 
     fn end(&mut self, run: &Record, ending: Option<&Ending>) -> Result<()> {
-        let (mut trail, mut spent) = (Trail::default(), run.summing());
+        let mut trail = Trail::default();
         trail.take(run, Trail::reader().read(since(&self.log, &run.places.log)));
-        let calls = spent.reader().read(since(&self.ledger, &run.places.ledger));
-        spent.take(&calls, Place::default());
-        if spent.end_pass() == Pass::Again {
-            spent.take(&calls, Place::default());
-        }
-        let closing = run.close(ending, &trail, &spent, self.now)?;
+        let mut spent = Summing::of_runs([&run.id], &Pricing::default());
+        spent.take_whole(since(&self.ledger, &run.places.ledger), Chunk::default());
+        let closing = run.close(ending, &trail, &spent.into_run_totals()[0].sums, self.now)?;
         self.log.extend(closing.lines);
         self.index.edit(&run.id, |row| row.end(&closing.outcome, closing.ended_at));
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::hash::Digest;
 use crate::json::{Chunk, Place};
 use crate::scan::{BlockReader, Flow, Reducer, Route};
-use crate::{event, history, spend};
+use crate::{event, history};
 
 impl BlockReader for event::Policy {
     type Block = history::Evidence;
@@ -36,22 +36,6 @@ impl Reducer for history::Search {
 
     fn reduce(&mut self, block: Arc<history::Evidence>, place: Place) -> Flow {
         self.take(&block, place)
-    }
-}
-
-impl BlockReader for spend::Reader {
-    type Block = spend::Calls;
-
-    fn read(&self, chunk: Chunk) -> spend::Calls {
-        self.read(chunk)
-    }
-
-    fn cache_key(&self) -> Option<Digest> {
-        Some(self.kind())
-    }
-
-    fn weight(block: &spend::Calls) -> usize {
-        block.weight()
     }
 }
 

@@ -4,11 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::event::Policy;
 use runcore::history::{Evidence, Found, Search};
 use runcore::json::{Printer, Skipped, ToJson};
-use runcore::scan::{Flow, FnReducer, Route};
-use runcore::spend::Endings;
 use runcore::time::Clock;
 
 pub use runcore::history::{Class, Group, GroupBy, Query, Row, Rows, Summary, Tally};
@@ -101,16 +98,6 @@ impl History {
         search.expect(from.as_ref().map_or(0, |segment| segment.end));
         self.log.drive_to(from.as_ref(), &mut search)?;
         Ok(search.finish())
-    }
-
-    /// How every run with an id ended.
-    pub(crate) fn endings(&self) -> Result<Endings> {
-        let mut endings = Endings::default();
-        self.log.drive(&mut FnReducer::new(Policy::GENERAL, Route::Backwards, |evidence, _| {
-            endings.take(&evidence);
-            Flow::Continue(())
-        }))?;
-        Ok(endings)
     }
 
     /// Moves a tail on, and gives each run that ended meanwhile to `found`, as the log stood at its end.

@@ -4,23 +4,27 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::scan::{Flow, FnReducer, Route};
-use runcore::spend::{Endings, Entry, Pass, Summing};
+use runcore::spend::{Entry, Pass, Pricing, Runs, Summing};
 use serde::{Deserialize, Serialize};
 
-pub use runcore::spend::{Budget, Dimension, Group, Price, Prices, Query, Rollup, Sums, Tokens, Where};
+pub use runcore::spend::{
+    Budget, Call, Calls, Dimension, Group, Money, NewCall, Price, PriceList, Prices, Query, Rollup, RunTotal, Sums,
+    Tokens, Where,
+};
 
 use crate::backend::folder::FileLines;
-use crate::backend::{Durability, Segment, Stream};
+use crate::backend::{Cursor, Durability, Stream};
 use crate::scan::Driver;
-use crate::{Context, History, Present, log, now};
+use crate::{Context, History, Present, Text, log, now};
 
-/// How a [`Ledger`] sums.
+/// How a [`Ledger`] prices calls.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "an object")]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 pub struct Options {
-    /// Prices for the rows that have no amount.
+    /// Prices for the calls that have no amount. They go before any list.
     pub prices: Prices,
+    /// The list that prices a `usage`, in place of the built-in one.
+    pub price_list: Option<PriceList>,
 }
 
 /// A file with a row for each call to a model. Keep it, or a clone: a repeated query parses only what has changed.
@@ -41,11 +45,15 @@ pub struct Ledger {
     pub(crate) ledger: Stream,
     /// The log beside the ledger, which tells how the runs of its rows ended.
     pub(crate) history: Option<History>,
-    pub(crate) prices: Arc<Prices>,
+    pub(crate) pricing: Pricing,
 }
 
 impl Ledger {
     /// The ledger in a file, which is not touched yet. The file and its folder are made by the first append.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the path is empty or a price is wrong.
     pub fn new(file: impl AsRef<Path>, options: Options) -> Result<Self> {
         Self::with_context(file, options, Context::default())
     }
@@ -58,13 +66,16 @@ impl Ledger {
     }
 
     /// A ledger in memory, which can only be summed.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a price is wrong.
     pub fn from_bytes(bytes: impl Into<Vec<u8>>, options: Options) -> Result<Self> {
         Self::on(Stream::of_bytes(bytes.into()), None, options)
     }
 
     pub(crate) fn on(ledger: Stream, history: Option<History>, options: Options) -> Result<Self> {
-        options.prices.check()?;
-        Ok(Self { ledger, history, prices: Arc::new(options.prices) })
+        Ok(Self { ledger, history, pricing: Pricing::new(&options.prices, options.price_list)? })
     }
 
     /// Roughly the memory that it keeps between calls.
@@ -80,52 +91,103 @@ impl Ledger {
         }
     }
 
-    /// Appends a call: anything that serialises as the object that [`Entry`] describes.
+    /// Appends a call: a [`NewCall`], or anything that serialises as one does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a field is wrong, which it names, or if the line cannot be written.
     pub fn append(&self, row: &impl Serialize) -> Result<()> {
         self.append_json(&log::to_json("row", row)?, now())
     }
 
     /// Appends a call given as JSON text. It is stamped `now` unless it has a `ts`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Ledger::append`] does.
     pub fn append_json(&self, row: &[u8], now: f64) -> Result<()> {
-        self.ledger.live("append")?.append(&Entry::parse(row)?.line(now)?, Durability::Crash)
+        let lines = self.ledger.live("append")?;
+        let mut entry = Entry::parse(row)?;
+        entry.price_usage(&self.pricing);
+        lines.append(&entry.line(now)?, Durability::Crash)
     }
 
     /// Sums the calls that a query asks for. A missing file has none.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a field of the query is wrong, or if the ledger or its log cannot be read or is UTF-16.
     pub fn rollup(&self, query: &Query) -> Result<Rollup> {
         self.rollup_at(query, &Present::system())
     }
 
     /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Ledger::rollup`] does.
     pub fn rollup_at(&self, query: &Query, present: &Present) -> Result<Rollup> {
-        let mut summing = query.summing(&self.prices, &present.clock(query.time_zone.as_deref())?)?;
-        if let Some(ledger) = self.ledger.lines.newest()? {
-            let endings = || self.history.as_ref().map_or_else(|| Ok(Endings::default()), History::endings);
-            sum(&mut summing, &ledger, &self.ledger.driver, endings)?;
-        }
-        Ok(summing.into_rollup(query.budget))
+        let summing = query.summing(&self.pricing, &present.clock(query.time_zone.as_deref())?)?;
+        Ok(self.answer(summing)?.into_rollup())
     }
-}
 
-/// Gives a ledger's rows to a sum, as often as that needs them.
-pub(crate) fn sum(
-    summing: &mut Summing,
-    ledger: &Segment,
-    driver: &Driver,
-    endings: impl Fn() -> Result<Endings>,
-) -> Result<()> {
-    loop {
-        let mut failure = None;
-        let mut reducer = FnReducer::new(summing.reader(), Route::Forwards, |calls, place| {
-            if summing.needs_endings(&calls) {
-                failure = endings().map(|endings| summing.set_endings(endings)).err();
+    /// The rows that [`Ledger::rollup`] would sum, in the order of the ledger.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Ledger::rollup`] does.
+    pub fn calls(&self, query: &Query) -> Result<Calls> {
+        self.calls_at(query, &Present::system())
+    }
+
+    /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Ledger::rollup`] does.
+    pub fn calls_at(&self, query: &Query, present: &Present) -> Result<Calls> {
+        let listing = query.listing(&self.pricing, &present.clock(query.time_zone.as_deref())?)?;
+        Ok(self.answer(listing)?.into_calls())
+    }
+
+    /// What each of these runs spent itself. If it must scan, it starts at `not_before`, where they have no rows yet.
+    pub(crate) fn run_totals(&self, ids: &[Text], not_before: Option<&Cursor>) -> Result<Vec<RunTotal>> {
+        let mut summing = Summing::of_runs(ids, &self.pricing);
+        let Some(&start) = not_before else { return Ok(self.answer(summing)?.into_run_totals()) };
+        let mut segments = Vec::new();
+        let mut tail = crate::backend::Tail::from(start);
+        while let Some(news) = tail.advance_to_end(&*self.ledger.lines)? {
+            segments.push(news.lines);
+            if !news.more {
+                break;
             }
-            summing.take(&calls, place);
-            if failure.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
-        });
-        driver.drive([Ok(ledger.clone())], &mut reducer)?;
-        failure.map_or(Ok(()), Err)?;
-        if summing.end_pass() == Pass::Done {
-            return Ok(());
         }
+        loop {
+            self.ledger.driver.uncached().drive(segments.iter().cloned().map(Ok), &mut summing)?;
+            if summing.end_pass() == Pass::Done {
+                return Ok(summing.into_run_totals());
+            }
+        }
+    }
+
+    /// Gives a query the rows that are there now, as often as it needs them.
+    fn answer(&self, mut summing: Summing) -> Result<Summing> {
+        let newest = self.ledger.lines.newest()?;
+        loop {
+            self.ledger.drive_to(newest.as_ref(), &mut summing)?;
+            match summing.end_pass() {
+                Pass::Done => return Ok(summing),
+                Pass::Again => {}
+                Pass::NeedsRuns => summing.set_runs(self.runs()?),
+            }
+        }
+    }
+
+    fn runs(&self) -> Result<Runs> {
+        let mut runs = Runs::default();
+        if let Some(history) = &self.history {
+            history.log.drive(&mut runs)?;
+        }
+        Ok(runs)
     }
 }

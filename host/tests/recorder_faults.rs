@@ -92,7 +92,7 @@ fn assert_records_agree(machine: &Machine, told: &[Told], case: &str) {
 
         let of_run = spend::Query { filter: Where { run: Some(id.clone()), ..Where::default() }, ..Default::default() };
         let spend::Rollup { total, wasted, .. } = recorder.ledger().rollup(&of_run).unwrap();
-        assert_eq!((row.cost_usd, row.tokens), (Some(total.amount), Some(total.tokens.total())), "{case}");
+        assert_eq!((row.cost_usd, row.tokens), (Some(total.amount), Some(total.tokens.total() as f64)), "{case}");
         assert_eq!(wasted.amount, if state == State::Succeeded { 0.0 } else { total.amount }, "{case}");
         assert!(cost.is_none_or(|cost| cost == total.amount), "{case}: {cost:?} became {}", total.amount);
         let is_pending = pending.iter().any(|merge| merge.run_id == *id);

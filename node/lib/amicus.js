@@ -1,37 +1,73 @@
 'use strict';
 // A drop-in for amicus's event stream, live doc, wait and spend modules.
 
-const { cellsOf } = require('./cells.js');
+const { RuncoreError } = require('./errors.js');
 const { native, parseArrays } = require('./native.js');
 const { quietly } = require('./quietly.js');
 
 /** @typedef {typeof import('../types/amicus')} Api */
 /** @typedef {import('../types/amicus').Follow} Follow */
 
+const { AMICUS_WAIT_DEFAULT_MS, AMICUS_WAIT_MAX_MS, AMICUS_WAIT_POLL_INTERVAL_MS } = process.env;
+const environmentAtLoad = JSON.stringify({ AMICUS_WAIT_DEFAULT_MS, AMICUS_WAIT_MAX_MS, AMICUS_WAIT_POLL_INTERVAL_MS });
+
 /** @type {import('../types/native').AmicusTables} */
-const tables = JSON.parse(native.amicusTables());
-const { EVENTS_FILE, EVENTS_SCHEMA_VERSION, GROUP_DIMS, ROWS_CAP } = tables;
+const tables = JSON.parse(native.amicusTables(environmentAtLoad));
+const { EVENTS_FILE, EVENTS_SCHEMA_VERSION, SPEND_LEDGER_FILE, SPEND_LEDGER_SCHEMA_VERSION } = tables.constants;
+const { GROUP_DIMS, ROWS_CAP } = tables.constants;
+const { DEFAULT_WAIT_MS, MAX_WAIT_MS, WAIT_POLL_INTERVAL_MS } = tables.waitLimits;
 const TERMINAL = new Set(tables.terminal);
 const files = new native.AmicusFiles();
-const waits = new native.AmicusWaits(...cellsOf(tables.waitVariables.map((name) => process.env[name])));
+const marks = new native.AmicusMarks();
 
+const HOOK_NAMES = ['lookupPricing', 'versionWarning', 'getConfigDir', 'logDebug'];
 /** @type {import('../types/amicus').Hooks} */
 const hooks = {};
 
 /** @type {Api['configure']} */
 function configure(given = {}) {
+  const unknown = Object.keys(given ?? {}).find((name) => !HOOK_NAMES.includes(name));
+  if (unknown !== undefined) {
+    const message = `configure: ${JSON.stringify(unknown)} is not one of ${HOOK_NAMES.join(', ')}`;
+    throw new RuncoreError('invalid-argument', message);
+  }
   Object.assign(hooks, given);
 }
 
-/** @param {string} message @param {any} error */
-const logSwallowed = (message, error) => quietly(() => hooks.logDebug?.(message, { error: error?.message }));
+/** A caller's values as JSON for Rust. A number that JSON lacks goes as its text, and a cycle as an empty object.
+ * @param {Record<string, unknown>} values */
+function named(values) {
+  /** @param {string} _key @param {unknown} value */
+  const replacer = (_key, value) => {
+    const isLost = typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value));
+    return isLost ? String(value) : value;
+  };
+  const members = [];
+  for (const [key, value] of Object.entries(values)) {
+    if (value === undefined) continue;
+    let json;
+    try {
+      json = JSON.stringify(value, replacer);
+    } catch {
+      // It is an object, then, and that is all that matters about it.
+    }
+    members.push(`"${key}":${json ?? '{}'}`);
+  }
+  return `{${members.join(',')}}`;
+}
+
+/** @param {string} what @param {any} error @param {Record<string, unknown>} [fields] */
+function logSwallowed(what, error, fields) {
+  const message = `${what} append failed (best-effort, run unaffected)`;
+  quietly(() => hooks.logDebug?.(message, { ...fields, error: error?.message }));
+}
 
 /** @type {Api['appendEvent']} */
 function appendEvent(dir, payload) {
   try {
     files.appendEvent(dir, JSON.stringify({ ...payload }), Date.now());
   } catch (error) {
-    logSwallowed('event append failed', error);
+    logSwallowed('events', error);
   }
 }
 
@@ -42,23 +78,46 @@ function emit(dir, event, follow) {
 }
 
 /** @type {Api['emitWaveStarted']} */
-const emitWaveStarted = (dir, id, models, legIds, follow) => emit(dir, { event: 'wave-started', id, models, legIds }, follow);
+function emitWaveStarted(dir, id, models, legIds, follow) {
+  emit(dir, { event: 'wave-started', id, models, legIds }, follow);
+}
+
 /** @type {Api['emitLegStarted']} */
-const emitLegStarted = (dir, id, legId, model, modelInput, follow) => emit(dir, { event: 'leg-started', id, legId, model, modelInput }, follow);
+function emitLegStarted(dir, id, legId, model, modelInput, follow) {
+  emit(dir, { event: 'leg-started', id, legId, model, modelInput }, follow);
+}
+
 /** @type {Api['emitLegTerminal']} */
-const emitLegTerminal = (dir, id, legId, leg, follow) =>
-  emit(dir, { event: 'leg-terminal', id, legId, model: leg?.model, status: leg?.status, durationMs: leg?.durationMs, usage: leg?.usage }, follow);
+function emitLegTerminal(dir, id, legId, leg, follow) {
+  const { model, status, durationMs, usage } = leg ?? {};
+  emit(dir, { event: 'leg-terminal', id, legId, model, status, durationMs, usage }, follow);
+}
+
 /** @type {Api['emitWaveTerminal']} */
-const emitWaveTerminal = (dir, id, wave, follow) =>
-  emit(dir, { event: 'wave-terminal', id, status: wave?.status, counts: wave?.counts, usage: wave?.usage, exitCode: wave?.exitCode }, follow);
+function emitWaveTerminal(dir, id, wave, follow) {
+  const { status, counts, usage, exitCode } = wave ?? {};
+  emit(dir, { event: 'wave-terminal', id, status, counts, usage, exitCode }, follow);
+}
+
 /** @type {Api['emitRunStarted']} */
-const emitRunStarted = (dir, id, run, follow) => emit(dir, { event: 'run-started', id, bench: run?.bench, chair: run?.chair }, follow);
+function emitRunStarted(dir, id, run, follow) {
+  emit(dir, { event: 'run-started', id, bench: run?.bench, chair: run?.chair }, follow);
+}
+
 /** @type {Api['emitStageStarted']} */
-const emitStageStarted = (dir, id, stage, waveId, follow) => emit(dir, { event: 'stage-started', id, stage, waveId }, follow);
+function emitStageStarted(dir, id, stage, waveId, follow) {
+  emit(dir, { event: 'stage-started', id, stage, waveId }, follow);
+}
+
 /** @type {Api['emitStageTerminal']} */
-const emitStageTerminal = (dir, id, stage, status, waveId, follow) => emit(dir, { event: 'stage-terminal', id, stage, status, waveId }, follow);
+function emitStageTerminal(dir, id, stage, status, waveId, follow) {
+  emit(dir, { event: 'stage-terminal', id, stage, status, waveId }, follow);
+}
+
 /** @type {Api['emitRunTerminal']} */
-const emitRunTerminal = (dir, id, status, exitCode, follow) => emit(dir, { event: 'run-terminal', id, status, exitCode }, follow);
+function emitRunTerminal(dir, id, status, exitCode, follow) {
+  emit(dir, { event: 'run-terminal', id, status, exitCode }, follow);
+}
 
 /** @type {Api['createEventTail']} */
 function createEventTail(file) {
@@ -66,20 +125,27 @@ function createEventTail(file) {
   return { poll: () => parseArrays(tail.poll() ?? []) };
 }
 
-/** @param {Record<string, unknown>} event */
-const plainLine = (event) => native.amicusPlainLine(...cellsOf(tables.eventFields.map((field) => event[field])));
+/** @param {Record<string, unknown>} fields */
+function plainLine({ event, id, legId, model, status, exitCode, stage, models, bench, fromModel, toModel, reason }) {
+  const shown = { event, id, legId, model, status, exitCode, stage, models, bench, fromModel, toModel, reason };
+  return native.amicusPlainLine(named(shown));
+}
 
 /** @type {Api['renderPlainLines']} */
 function renderPlainLines(events, doc) {
   const lines = (events || []).map(plainLine);
   if (!doc) return lines;
-  const cost = doc.usage?.cost;
-  return [...lines, native.amicusDocLine(...cellsOf([...tables.docFields.map((field) => doc[field]), !!cost, cost?.amount, cost?.source]))];
+  const { status, legsComplete, legsTotal, usage } = doc;
+  return [...lines, native.amicusDocLine(named({ status, legsComplete, legsTotal, cost: usage?.cost }))];
 }
 
 /** @type {Api['createFollowPrinter']} */
 function createFollowPrinter({ json, stream } = {}) {
-  return { onEvent: (event) => void (stream || process.stderr).write(`${json ? JSON.stringify(event) : plainLine(event)}\n`) };
+  return {
+    onEvent(event) {
+      (stream || process.stderr).write(`${json ? JSON.stringify(event) : plainLine(event)}\n`);
+    },
+  };
 }
 
 /** @type {Api['markLive']} */
@@ -87,57 +153,86 @@ function markLive(doc) {
   return doc && !TERMINAL.has(/** @type {any} */ (doc).status) ? Object.assign(doc, { view: 'live' }) : doc;
 }
 
-/** @type {Api['enrichLegUsage']} */
-function enrichLegUsage(leg, progress) {
-  const tokens = progress?.tokens;
-  if (!tokens) return leg;
-  const facts = [progress.costReported, tokens.input, tokens.output, leg.model];
-  let cost = native.amicusLegCost(...cellsOf(facts));
-  if (cost === null) {
-    const price = hooks.lookupPricing?.(/** @type {string} */ (leg.model));
-    cost = /** @type {[number | null, string]} */ (native.amicusLegCost(...cellsOf([...facts, price?.prompt, price?.completion])));
+/** @type {Api['emptyTokens']} */
+const emptyTokens = () => ({ input: 0, output: 0, reasoning: 0, cacheRead: 0, cacheWrite: 0 });
+
+/** @param {unknown} value @returns {value is number} */
+const isFiniteNumber = (value) => Number.isFinite(value);
+
+/** @type {Api['addTokens']} */
+function addTokens(into, tokens) {
+  if (!tokens) return;
+  for (const key of Object.keys(into)) {
+    const count = tokens[key];
+    into[key] += isFiniteNumber(count) ? count : 0;
   }
-  return { ...leg, usage: { tokens, cost: { amount: cost[0], currency: 'USD', source: cost[1] } } };
 }
 
-const NUMBERS_PER_LEG = 7;
-const legNumbers = new Float64Array(NUMBERS_PER_LEG * 64);
-/** @param {unknown} value */
-const numberOrNaN = (value) => (typeof value === 'number' ? value : NaN);
-
-/** @type {Api['rollupWaveUsage']} */
-function rollupWaveUsage(legs) {
-  const count = legs ? legs.length : 0;
-  const numbers = count * NUMBERS_PER_LEG > legNumbers.length ? new Float64Array(count * NUMBERS_PER_LEG) : legNumbers;
-  let at = 0;
-  for (const leg of legs || []) {
-    const tokens = leg?.usage?.tokens, cost = leg?.usage?.cost;
-    numbers[at++] = numberOrNaN(tokens?.input);
-    numbers[at++] = numberOrNaN(tokens?.output);
-    numbers[at++] = numberOrNaN(tokens?.reasoning);
-    numbers[at++] = numberOrNaN(tokens?.cacheRead);
-    numbers[at++] = numberOrNaN(tokens?.cacheWrite);
-    numbers[at++] = numberOrNaN(cost?.amount);
-    numbers[at++] = cost ? tables.sources.indexOf(/** @type {string} */ (cost.source)) : NaN;
-  }
-  native.amicusWaveUsage(numbers, count);
-  return {
-    tokens: { input: numbers[0], output: numbers[1], reasoning: numbers[2], cacheRead: numbers[3], cacheWrite: numbers[4] },
-    cost: {
-      amount: Number.isNaN(numbers[5]) ? null : numbers[5], currency: 'USD', source: tables.sources[numbers[6]],
-      reportedLegs: numbers[7], estimatedLegs: numbers[8], unpricedLegs: numbers[9],
-    },
+/** @type {Api['enrichLegUsage']} */
+function enrichLegUsage(leg, progress) {
+  if (!progress?.tokens) return leg;
+  const { tokens, costReported, subtree } = progress;
+  const facts = {
+    model: leg.model,
+    input: tokens.input,
+    output: tokens.output,
+    costReported,
+    subtree: { sessions: subtree?.sessions, costReported: subtree?.costReported },
   };
+  let costs = native.amicusLegCosts(named(facts));
+  if (costs === null) {
+    const price = hooks.lookupPricing?.(/** @type {string} */ (leg.model));
+    costs = native.amicusLegCosts(named({ ...facts, price: { prompt: price?.prompt, completion: price?.completion } }));
+  }
+  const { cost, subtreeCost } = JSON.parse(String(costs));
+  /** @type {import('../types/amicus').Usage} */
+  const usage = { tokens, cost };
+  if (subtreeCost) {
+    usage.subtree = { sessions: subtree?.sessions, tokens: subtree?.tokens || emptyTokens(), cost: subtreeCost };
+  }
+  if (progress.subtreeUnknown) usage.subtreeUnknown = true;
+  return { ...leg, usage };
+}
+
+/** This is summed here, because a wave's legs take longer to hand to Rust than to add up.
+ * @type {Api['rollupWaveUsage']} */
+function rollupWaveUsage(legs) {
+  const tokens = emptyTokens();
+  /** @type {import('../types/amicus').WaveCost} */
+  const cost = {
+    amount: null, currency: 'USD', source: 'mixed', reportedLegs: 0, estimatedLegs: 0, unpricedLegs: 0,
+    subtreeUnknownLegs: 0, subtreeCost: 0, subtreeSessions: 0,
+  };
+  for (const leg of legs || []) {
+    const usage = leg?.usage;
+    if (usage?.subtreeUnknown) cost.subtreeUnknownLegs++;
+    const subtreeAmount = usage?.subtree?.cost?.amount;
+    if (isFiniteNumber(subtreeAmount)) {
+      cost.amount = (cost.amount ?? 0) + subtreeAmount;
+      cost.subtreeCost += subtreeAmount;
+      if (isFiniteNumber(usage?.subtree?.sessions)) cost.subtreeSessions += usage.subtree.sessions;
+    }
+    if (usage?.cost) addTokens(tokens, usage.tokens);
+    if (isFiniteNumber(usage?.cost?.amount)) cost.amount = (cost.amount ?? 0) + usage.cost.amount;
+    if (usage?.cost?.source === 'reported') cost.reportedLegs++;
+    else if (usage?.cost?.source === 'estimated') cost.estimatedLegs++;
+    else cost.unpricedLegs++;
+  }
+  const count = cost.reportedLegs + cost.estimatedLegs + cost.unpricedLegs;
+  if (cost.unpricedLegs === count) cost.source = 'unknown';
+  else if (cost.reportedLegs === count) cost.source = 'reported';
+  else if (cost.estimatedLegs === count) cost.source = 'estimated';
+  return { tokens, cost };
 }
 
 /** @type {Api['validateOnComplete']} */
-const validateOnComplete = (value) => JSON.parse(native.amicusValidateOnComplete(...cellsOf([value])));
+const validateOnComplete = (value) => JSON.parse(native.amicusValidateOnComplete(named({ value })));
 /** @type {Api['buildNotifyPayload']} */
 const buildNotifyPayload = (data) => ({ level: 'info', logger: 'amicus', data });
 /** @type {Api['requestMcpNotify']} */
-const requestMcpNotify = (id) => waits.request(...cellsOf([id]));
+const requestMcpNotify = (id) => marks.request(named({ id }));
 /** @type {Api['consumeMcpNotify']} */
-const consumeMcpNotify = (id) => waits.consume(...cellsOf([id]));
+const consumeMcpNotify = (id) => marks.consume(named({ id }));
 
 /** For each run in this process, the waits that sleep until it settles. @type {Map<unknown, Set<() => void>>} */
 const sleepers = new Map();
@@ -153,50 +248,93 @@ function settleInProcessRun(id) {
   sleepers.delete(id);
 }
 
+/** @type {Api['hasInProcessRun']} */
+const hasInProcessRun = (id) => sleepers.has(id);
+
 /** @param {unknown} id @param {() => unknown} sleep */
 async function sleepUnlessSettled(id, sleep) {
   const waiting = sleepers.get(id);
   let wake = () => {};
-  await new Promise((resolve, reject) => {
-    waiting?.add(wake = () => resolve(undefined));
-    Promise.resolve(sleep()).then(resolve, reject);
-  }).finally(() => waiting?.delete(wake));
+  try {
+    await new Promise((resolve, reject) => {
+      wake = () => resolve(undefined);
+      waiting?.add(wake);
+      Promise.resolve(sleep()).then(resolve, reject);
+    });
+  } finally {
+    waiting?.delete(wake);
+  }
 }
 
 /** A sleep that does not keep the process alive. @param {number} ms */
 const idle = (ms) => new Promise((resolve) => setTimeout(resolve, ms).unref());
 /** @param {string} text @returns {{ type: 'text', text: string }} */
 const asContent = (text) => ({ type: 'text', text });
+/** @param {string} text */
+const waitError = (text) => ({ isError: true, content: [asContent(text)] });
+
+/** @param {string} doc */
+function waitResult(doc) {
+  const warning = hooks.versionWarning?.();
+  return { content: (warning ? [doc, warning] : [doc]).map(asContent) };
+}
+
+/** @type {Api['clampTimeout']} */
+const clampTimeout = (ms) => native.amicusClampTimeout(Number(ms), environmentAtLoad);
+
+/** @type {Api['isTerminalSnapshot']} */
+function isTerminalSnapshot(snapshot) {
+  const { status, type, legsTotal, legsComplete } = snapshot ?? {};
+  return native.amicusIsTerminalSnapshot(JSON.stringify({ status, type, legsTotal, legsComplete }));
+}
+
+/** @type {Api['parseStatusPayload']} */
+function parseStatusPayload(result) {
+  try {
+    return JSON.parse(String(result?.content[0].text));
+  } catch {
+    return null;
+  }
+}
+
+/** @type {Api['buildWaitResult']} */
+function buildWaitResult(snapshot, timedOut, waitedMs) {
+  return waitResult(native.amicusWaitDoc(JSON.stringify({ ...snapshot }), Boolean(timedOut), Number(waitedMs)));
+}
 
 /** @type {Api['runWait']} */
 async function runWait(input, project, { statusFn, sleep = idle, now = Date.now, pollIntervalMs, notify }) {
-  const id = /** @type {string} */ (input.taskId || input.waveId);
-  const [refusal, wait] = waits.start(...cellsOf([id, Number(input.timeoutMs), pollIntervalMs, now()]));
-  if (wait === null) return { isError: true, content: [asContent(String(refusal))] };
+  const id = input.taskId || input.waveId;
+  if (!id) return waitError(tables.noWaitId);
+  const timeoutMs = Number(input.timeoutMs);
+  const wait = native.amicusStartWait(named({ id, timeoutMs, pollIntervalMs, now: now() }), environmentAtLoad);
   for (;;) {
-    let threw = false, text;
+    let threw = false;
+    let text;
     try {
       const result = await statusFn({ taskId: id, project: input.project }, project);
       if (result?.isError) return result;
       text = String(result?.content?.[0]?.text);
     } catch (error) {
-      [threw, text] = [true, String(/** @type {any} */ (error)?.message)];
+      threw = true;
+      text = String(/** @type {any} */ (error)?.message);
     }
-    const [sleepMs, failure, finish] = waits.observe(wait, threw, text, now());
-    if (failure !== null) return { isError: true, content: [asContent(failure)] };
-    if (finish !== null) {
-      const [doc, event] = finish;
-      const data = event && JSON.parse(event);
-      if (data) quietly(() => notify?.(buildNotifyPayload({ ...data, exitCode: data.exitCode })));
-      const warning = hooks.versionWarning?.();
-      return { content: (warning ? [doc, warning] : [doc]).map(asContent) };
+    const step = JSON.parse(marks.observe(wait, threw, text, now()));
+    if ('failure' in step) return waitError(step.failure);
+    if (step.notify) {
+      const event = JSON.parse(step.notify);
+      quietly(() => notify?.(buildNotifyPayload({ ...event, exitCode: event.exitCode })));
     }
-    await sleepUnlessSettled(id, () => sleep(Number(sleepMs)));
+    if ('doc' in step) return waitResult(step.doc);
+    await sleepUnlessSettled(id, () => sleep(step.sleep));
   }
 }
 
 /** @param {string | undefined} dir */
-const ledgerFolder = (dir) => dir || native.amicusLedgerFolder(process.env.AMICUS_CONFIG_DIR, process.env.HOME, process.env.USERPROFILE);
+function ledgerFolder(dir) {
+  const { env } = process;
+  return dir || hooks.getConfigDir?.() || native.amicusLedgerFolder(env.AMICUS_CONFIG_DIR, env.HOME, env.USERPROFILE);
+}
 
 /** @type {Api['appendSpend']} */
 function appendSpend(run, options) {
@@ -207,25 +345,27 @@ function appendSpend(run, options) {
     for (const key of tables.runKeys) fields[key] = run[key];
     fields.tokens = run.usage.tokens;
     fields.cost = run.usage.cost;
+    fields.subtreeUnknown = Boolean(run.usage.subtreeUnknown);
     files.appendSpend(ledgerFolder(options?.dir), JSON.stringify(fields), Date.now());
   } catch (error) {
-    logSwallowed('spend append failed', error);
+    logSwallowed('spend-ledger', error, { taskId: run.taskId });
   }
 }
 
 /** @type {Api['readSpendRows']} */
 const readSpendRows = (dir) => parseArrays(files.spendRows(ledgerFolder(dir)));
 
-/** @param {Record<string, any>} input @param {import('../types/amicus').SpendContext} context
+/** @param {import('../types/amicus').SpendInput} input @param {import('../types/amicus').SpendContext} context
  * @returns {Parameters<import('../types/native').AmicusFiles['spend']>} */
 function spendArguments(input, { dir, cwd, now = Date.now }) {
-  const values = [...tables.queryFields.map((field) => input[field]), cwd || (input.filterProject && process.cwd())];
-  const rest = /** @type {const} */ ([ledgerFolder(dir), Number(now()), process.env.TZ]);
-  return [...cellsOf(values), ...rest];
+  const { groupBy, since, rows, wave, council, model, op, failed, filterProject } = input;
+  const given = { groupBy, since, rows, wave, council, model, op, failed, filterProject };
+  const folderOfDot = filterProject && (cwd || process.cwd());
+  return [named({ ...given, cwd: folderOfDot }), ledgerFolder(dir), Number(now()), process.env.TZ];
 }
 
 /** @param {[string, boolean]} result */
-const toolResult = ([text, isError]) => (isError ? { content: [asContent(text)], isError } : { content: [asContent(text)] });
+const toolResult = ([text, isError]) => ({ content: [asContent(text)], ...(isError && { isError }) });
 
 /** @type {Api['buildSpendResult']} */
 const buildSpendResult = (input = {}, context = {}) => toolResult(files.spend(...spendArguments(input, context)));
@@ -235,11 +375,34 @@ async function amicus_spend(input, project, { dir, now } = {}) {
   return toolResult(await files.spendLater(...spendArguments(input || {}, { cwd: project, dir, now })));
 }
 
+/** A caller's rows as the lines of a ledger, with the fields that a query reads.
+ * @param {readonly import('../types/amicus').SpendRow[]} rows */
+function asLedger(rows) {
+  const lines = Array.from(rows, (row) => {
+    const { ts, model, waveId, councilRunId, councilName, project, op, status, tag, tokens, cost } = row ?? {};
+    const labels = { ts, model, waveId, councilRunId, councilName, project, op, status, tag };
+    return JSON.stringify(Object.assign(labels, { tokens, cost, subtreeUnknown: Boolean(row?.subtreeUnknown) }));
+  });
+  return lines.join('\n');
+}
+
+/** @type {Api['filterRows']} */
+function filterRows(rows, { wave, council, project, model, op, failed, since, now } = {}) {
+  const filters = named({ wave, council, project, model, op, failed, since, now });
+  return native.amicusFilterRows(asLedger(rows), filters, process.env.TZ).map((index) => rows[index]);
+}
+
+/** @type {Api['groupRows']} */
+const groupRows = (rows, dimension) => JSON.parse(native.amicusGroupRows(asLedger(rows), named({ dimension })));
+/** @type {Api['computeWasted']} */
+const computeWasted = (rows) => JSON.parse(native.amicusComputeWasted(asLedger(rows)));
+
 /** @type {Api['SPEND_TOOL']} */
 const SPEND_TOOL = {
   name: 'amicus_spend',
   description: 'Adds up what past runs cost, from the spend ledger that all projects share. It only reads. '
-    + 'The answer is a JSON document with the total, the totals by model and by one other dimension, and what was spent on runs that did not complete.',
+    + 'The answer is a JSON document with the total, the totals by model and by one other dimension, '
+    + 'and what was spent on runs that did not complete.',
   annotations: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
   inputSchema: {
     type: 'object',
@@ -247,11 +410,14 @@ const SPEND_TOOL = {
       since: { type: 'string', description: "How many days to look back, such as '7d'." },
       wave: { type: 'string', description: 'Count one wave, by its id.' },
       council: { type: 'string', description: 'Count one council, by the id of its run or the name of its preset.' },
-      filterProject: { type: 'string', description: "Count one project, by its absolute path as recorded. '.' is the current project." },
+      filterProject: {
+        type: 'string',
+        description: "Count one project, by its absolute path as recorded. '.' is the current project.",
+      },
       model: { type: 'string', description: 'Count the models whose id begins with this.' },
       op: { type: 'string', enum: ['start', 'continue', 'resume', 'leg'], description: 'Count one kind of operation.' },
       failed: { type: 'boolean', description: 'Count just the runs that did not complete.' },
-      groupBy: { type: 'string', enum: [...GROUP_DIMS], description: "The dimension of the groups. The default is 'model'." },
+      groupBy: { type: 'string', enum: [...GROUP_DIMS], description: "What to group by. The default is 'model'." },
       rows: { type: 'boolean', description: `Also list the ledger rows that were counted, up to ${ROWS_CAP}.` },
     },
   },
@@ -259,9 +425,13 @@ const SPEND_TOOL = {
 
 module.exports = {
   EVENTS_FILE, EVENTS_SCHEMA_VERSION, TERMINAL, GROUP_DIMS, ROWS_CAP, SPEND_TOOL, configure,
+  SPEND_LEDGER_FILE, SPEND_LEDGER_SCHEMA_VERSION, DEFAULT_WAIT_MS, MAX_WAIT_MS, WAIT_POLL_INTERVAL_MS,
   appendEvent, emitWaveStarted, emitLegStarted, emitLegTerminal, emitWaveTerminal,
   emitRunStarted, emitStageStarted, emitStageTerminal, emitRunTerminal,
   createEventTail, createFollowPrinter, renderPlainLines, enrichLegUsage, markLive, rollupWaveUsage,
   validateOnComplete, buildNotifyPayload, requestMcpNotify, consumeMcpNotify,
-  runWait, registerInProcessRun, settleInProcessRun, appendSpend, readSpendRows, buildSpendResult, amicus_spend,
+  runWait, registerInProcessRun, settleInProcessRun, hasInProcessRun,
+  clampTimeout, isTerminalSnapshot, parseStatusPayload, buildWaitResult,
+  appendSpend, readSpendRows, buildSpendResult, amicus_spend,
+  filterRows, groupRows, computeWasted, emptyTokens, addTokens,
 };

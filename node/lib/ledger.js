@@ -1,7 +1,7 @@
 'use strict';
 
 const { bytesArgument, optionsArgument, pathArgument, queryArguments, recordArgument } = require('./arguments.js');
-const { native } = require('./native.js');
+const { native, parseArrays } = require('./native.js');
 
 /** A row for the ledger, as JSON. @param {import('../types/index').SpendRow} row */
 function rowArgument(row) {
@@ -12,23 +12,6 @@ function rowArgument(row) {
     const isSummed = this === row ? key === 'ts' || key === 'cost' : this === row.tokens || this === row.cost;
     return isSummed && typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
   });
-}
-
-/** @param {import('../types/native').Columns[]} batches */
-function makeGroups(batches) {
-  const groups = [];
-  for (const [n, amounts, text, , none] of batches) {
-    for (let i = 0, d = 0, at = 0; i < n.length; i += 8) {
-      groups.push({
-        key: n[i] === none ? null : text.slice(at, at = n[i]),
-        amount: amounts[d++],
-        tokens: { input: n[i + 1], output: n[i + 2], reasoning: n[i + 3], cacheRead: n[i + 4], cacheWrite: n[i + 5] },
-        calls: n[i + 6],
-        unpricedCalls: n[i + 7],
-      });
-    }
-  }
-  return groups;
 }
 
 class Ledger {
@@ -51,8 +34,13 @@ class Ledger {
 
   /** @param {import('../types/index').SpendQuery} [query] */
   async rollup(query) {
-    const [answer, groups] = await this.#ledger.rollup(...queryArguments(query));
-    return { ...JSON.parse(answer), groups: makeGroups(groups) };
+    return JSON.parse(await this.#ledger.rollup(...queryArguments(query)));
+  }
+
+  /** @param {import('../types/index').SpendQuery} [query] */
+  async calls(query) {
+    const [calls, skipped] = await this.#ledger.calls(...queryArguments(query));
+    return { calls: parseArrays(calls), skipped: JSON.parse(skipped) };
   }
 }
 

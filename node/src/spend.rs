@@ -1,14 +1,14 @@
 //! `Ledger`.
 
-use std::mem::take;
-
 use napi_derive::napi;
-use runcore::json::{Field, from_slice};
-use runcore_host::spend::Group;
+use runcore::json::from_slice;
+use runcore_host::spend::Call;
 use runcore_host::{Ledger, Present};
 
 use crate::bridge::{Answer, Promise, Str, answer, promise};
-use crate::columns::Columns;
+
+/// A batch of calls stays far below the longest string that JavaScript has.
+const BATCH_BYTES: usize = 1 << 20;
 
 #[napi]
 pub struct NativeLedger(pub(crate) Ledger);
@@ -30,20 +30,32 @@ impl NativeLedger {
         answer(|| self.0.append_json(row.as_bytes(), now))
     }
 
-    /// The answer without its groups, and the groups.
     #[napi]
-    pub fn rollup(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
+    pub fn rollup(&self, query: Str, now: f64, tz: Option<String>) -> Promise<Str> {
+        let ledger = self.0.clone();
+        promise(move || Ok(Str::json(&ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?)))
+    }
+
+    /// The calls as JSON arrays, and what was skipped.
+    #[napi]
+    pub fn calls(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Vec<Str>, Str)> {
         let ledger = self.0.clone();
         promise(move || {
-            let mut rollup = ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?;
-            let groups = Columns::of(&take(&mut rollup.groups), |batch, Group { key, sums }| {
-                let counts = sums.tokens.counts().into_iter().chain([sums.calls as f64, sums.unpriced_calls as f64]);
-                counts
-                    .map(Field::Number)
-                    .fold(batch.text(key.into()), Columns::whole)
-                    .double(Field::Number(sums.amount));
-            });
-            Ok((Str::json(&rollup), groups))
+            let answer = ledger.calls_at(&from_slice("query", &query)?, &Present { now, tz })?;
+            Ok((batches(&answer.calls), Str::json(&answer.skipped)))
         })
     }
+}
+
+fn batches(calls: &[Call]) -> Vec<Str> {
+    let mut bytes = 0;
+    let is_batch_full = |call: &Call| {
+        bytes += call.json().len();
+        let is_full = bytes >= BATCH_BYTES;
+        if is_full {
+            bytes = 0;
+        }
+        is_full
+    };
+    calls.split_inclusive(is_batch_full).map(|batch| Str::json(&batch)).collect()
 }

@@ -146,35 +146,93 @@ export class History {
   follow(options?: HistoryQuery & { signal?: AbortSignal }): AsyncGenerator<Row, void> & { readonly skipped: Skipped };
 }
 
+/** Counts of tokens. No token is in two of them, so they add up to the provider's total. */
 export type Tokens = Record<'input' | 'output' | 'reasoning' | 'cacheRead' | 'cacheWrite', number>;
 
-/** Dollars per token, by the exact name of a model. */
-export type Prices = Record<string, { input?: number; output?: number; cacheRead?: number; cacheWrite?: number }>;
+/** Dollars for one token. A call that uses something with no price here is unpriced. */
+export interface Price {
+  input?: number;
+  /** Also for reasoning. */
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+  /** For a token that a `usage` says was cached for an hour. */
+  cacheWrite1h?: number;
+  /** Dollars for one web search that a `usage` reports. */
+  webSearch?: number;
+}
+
+/** Prices by the exact name of a model. */
+export type Prices = Record<string, Price>;
+
+/** A list of providers and prices in the format of genai-prices: its JSON text, or that text parsed. */
+export type PriceList = string | readonly object[];
 
 export interface LedgerOptions {
-  /** Prices for the rows that have no amount. */
+  /** Prices for the calls that have no amount. They go before any list. */
   prices?: Prices;
+  /** The list that prices a `usage`, in place of the built-in one. */
+  priceList?: PriceList;
 }
 
 /** One call to a model. */
 export interface SpendRow {
   model?: string;
+  /** The usage object that the provider's SDK returned. It gives the row its tokens and its cost. */
+  usage?: object | null;
+  /** Your own counts. With these, a `usage` is only kept. */
   tokens?: Partial<Tokens>;
-  /** Dollars, or amicus's cost object. */
+  /** US dollars, or a cost object as the ledger has it. */
   cost?: number | { amount: number | null; currency?: string; source?: string } | null;
-  /** A later row with this key replaces this one. */
+  /** Who served the model, if its name does not tell. */
+  provider?: string;
+  /** `flex`, `priority` or `batch`, if the `usage` does not tell. */
+  serviceTier?: string | null;
+  /** A later row of the same run with this key replaces this one. */
   key?: string;
   tag?: string;
   ts?: number | Date | string;
   [field: string]: unknown;
 }
 
-export interface SpendQuery {
-  by?: 'model' | 'wave' | 'council' | 'project' | 'op' | 'day' | 'run' | 'tag';
+/** A row of the ledger, with the `tokens` and `cost` that a rollup counts for it. */
+export interface Call {
+  ts: string;
+  model: string | null;
+  tokens: Partial<Tokens> | null;
+  /** The amount is `null` if the call is unpriced. */
+  cost: { amount: number | null; currency: string; source: string };
+  usage?: object;
+  key?: string;
+  tag?: string | null;
+  runId?: string;
+  role?: string;
+  stage?: string;
+  host?: string;
+  [field: string]: unknown;
+}
+
+export type SpendDimension =
+  | 'model' | 'wave' | 'council' | 'project' | 'op' | 'day' | 'month' | 'run' | 'tag' | 'role' | 'stage' | 'host';
+
+export interface SpendFilters
+  extends Partial<Record<'wave' | 'council' | 'project' | 'op' | 'tag' | 'role' | 'stage' | 'host', string>> {
+  /** A prefix of the model's name. */
+  model?: string;
+  /** A run and its descendants. */
+  run?: string;
+  /** Exactly these runs, without their descendants. */
+  runs?: readonly string[];
+  /** Only the calls that were wasted. */
+  failed?: boolean;
+}
+
+export interface SpendQuery<By = SpendDimension> {
+  /** With a list, each group's `key` is a list too. The default is `model`. */
+  by?: By;
   since?: Moment;
   until?: Moment;
-  /** `model` is a prefix, and `run` takes in the run's descendants. */
-  where?: Partial<Record<'model' | 'wave' | 'council' | 'project' | 'op' | 'run' | 'tag', string>> & { failed?: boolean };
+  where?: SpendFilters;
   /** An IANA name. The default is the local zone. */
   timeZone?: string;
   /** A limit in dollars to hold the total against. */
@@ -189,14 +247,14 @@ export interface Sums {
   unpricedCalls: number;
 }
 
-export interface Rollup {
+export interface Rollup<Key = string | null> {
   total: Sums;
   /** Largest amount first. */
-  groups: (Sums & { key: string | null })[];
+  groups: (Sums & { key: Key })[];
   wasted: Sums;
   duplicates: number;
   timeZone: string;
-  budget?: { limit: number; spent: number; remaining: number };
+  budget?: { limit: number; spent: number; remaining: number; unpricedCalls: number };
   skipped: Skipped;
 }
 
@@ -206,11 +264,16 @@ export class Ledger {
   static fromBytes(bytes: Uint8Array, options?: LedgerOptions): Ledger;
   append(row: SpendRow): void;
   rollup(query?: SpendQuery): Promise<Rollup>;
+  rollup(query: SpendQuery<readonly SpendDimension[]>): Promise<Rollup<(string | null)[]>>;
+  /** The rows that a rollup would sum, in the order of the ledger. */
+  calls(query?: SpendQuery<SpendDimension | readonly SpendDimension[]>): Promise<{ calls: Call[]; skipped: Skipped }>;
 }
 
 export interface RecorderOptions {
   /** Prices for the calls that are recorded with no amount. */
   prices?: Prices;
+  /** The list that prices a `usage`, in place of the built-in one. */
+  priceList?: PriceList;
   /** When to rotate the log. By default it only grows. */
   rotate?: Rotation;
   /** How many ended runs of each role the index keeps. Default 50. History is not affected. */

@@ -49,8 +49,8 @@ export interface NativeFollower {
 
 export interface NativeLedger {
   append(row: string, now: number): void;
-  rollup(...query: Query): Promise<[string, Columns[]]>;
-  rollupTable(...query: [...Query, coloured: boolean]): [string, number];
+  rollup(...query: Query): Promise<string>;
+  calls(...query: Query): Promise<[calls: string[], skipped: string]>;
 }
 
 export interface NativeRecorder {
@@ -104,14 +104,16 @@ export interface TumwaterMerges {
   verdict(outcome: number): string;
 }
 
-export interface AmicusTables
-  extends Record<'GROUP_DIMS' | 'terminal' | 'sources' | 'eventFields' | 'docFields' | 'queryFields' | 'waitVariables' | 'runKeys', string[]> {
-  EVENTS_FILE: string;
-  EVENTS_SCHEMA_VERSION: number;
-  ROWS_CAP: number;
+export interface AmicusTables {
+  constants: Record<'EVENTS_FILE' | 'SPEND_LEDGER_FILE', string> & { GROUP_DIMS: string[] }
+    & Record<'EVENTS_SCHEMA_VERSION' | 'SPEND_LEDGER_SCHEMA_VERSION' | 'ROWS_CAP', number>;
+  waitLimits: Record<'DEFAULT_WAIT_MS' | 'MAX_WAIT_MS' | 'WAIT_POLL_INTERVAL_MS', number>;
+  terminal: string[];
+  noWaitId: string;
+  runKeys: string[];
 }
 
-type SpendArguments = [...Cells, folder: string, now: number, tz: Tz];
+type SpendArguments = [input: string, folder: string, now: number, tz: Tz];
 
 export interface AmicusFiles {
   appendEvent(folder: string, payload: string, now: number): void;
@@ -122,11 +124,10 @@ export interface AmicusFiles {
   tail(file: string): { poll(): string[] | null };
 }
 
-interface AmicusWaits {
-  request(...id: Cells): void;
-  consume(...id: Cells): boolean;
-  start(...input: Cells): [string | null, object | null];
-  observe(wait: object, threw: boolean, text: string, now: number): [number | null, string | null, [string, string | null] | null];
+interface AmicusMarks {
+  request(given: string): void;
+  consume(given: string): boolean;
+  observe(wait: object, threw: boolean, text: string, now: number): string;
 }
 
 export interface Addon extends DshAddon, RegistryAddon {
@@ -160,12 +161,18 @@ export interface Addon extends DshAddon, RegistryAddon {
   tumwaterRenderRow(...row: Cells): string;
 
   AmicusFiles: Class<AmicusFiles>;
-  AmicusWaits: Class<AmicusWaits, Cells>;
-  amicusTables(): string;
   amicusLedgerFolder(config?: string, home?: string, profile?: string): string;
-  amicusPlainLine(...event: Cells): string;
-  amicusDocLine(...doc: Cells): string;
-  amicusLegCost(...leg: Cells): [number | null, string] | null;
-  amicusWaveUsage(legs: Float64Array, count: number): void;
-  amicusValidateOnComplete(...value: Cells): string;
+  AmicusMarks: Class<AmicusMarks>;
+  amicusTables(environment: string): string;
+  amicusFilterRows(rows: string, filters: string, tz: Tz): number[];
+  amicusGroupRows(rows: string, given: string): string;
+  amicusComputeWasted(rows: string): string;
+  amicusPlainLine(event: string): string;
+  amicusDocLine(doc: string): string;
+  amicusLegCosts(facts: string): string | null;
+  amicusValidateOnComplete(given: string): string;
+  amicusClampTimeout(timeoutMs: number, environment: string): number;
+  amicusIsTerminalSnapshot(snapshot: string): boolean;
+  amicusWaitDoc(snapshot: string, timedOut: boolean, waitedMs: number): string;
+  amicusStartWait(input: string, environment: string): object;
 }

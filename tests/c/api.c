@@ -114,20 +114,28 @@ static void failures_have_codes_paths_and_causes(void) {
 static void a_ledger_is_summed(void) {
   runcore_ledger *ledger;
   runcore_rollup *rollup;
-  OK(runcore_ledger_new("spend.jsonl", JSON({"prices": {"m": {"output": 0.5}}}), &ledger));
+  OK(runcore_ledger_new("spend.jsonl", JSON({"prices": {"m": {"output": 0.005}}}), &ledger));
   OK(runcore_ledger_append(ledger, JSON({"model": "m", "key": "k1", "tokens": {"output": 1}})));
   OK(runcore_ledger_append(ledger, JSON({"model": "m", "key": "k1", "tokens": {"output": 40}})));
   OK(runcore_ledger_append(ledger, JSON({"model": "m", "key": "k2", "tokens": {"output": 10}})));
   OK(runcore_ledger_append(ledger, JSON({"model": "n", "tokens": {"output": 5, "input": 1, "reasoning": 2}})));
   OK(runcore_ledger_append(ledger, JSON({"model": "n", "tokens": {"output": 5, "cacheRead": 3, "cacheWrite": 4}})));
-  OK(runcore_ledger_rollup(ledger, JSON({"budget": 20, "timeZone": "Asia/Tokyo"}), &rollup));
+  OK(runcore_ledger_rollup(ledger, JSON({"budget": 0.2, "timeZone": "Asia/Tokyo"}), &rollup));
   const runcore_sums *total = rollup->total;
   CHECK(total->output_tokens == 60 && total->calls == 4 && total->unpriced_calls == 2 && rollup->duplicates == 1);
   CHECK(total->input_tokens == 1 && total->reasoning_tokens == 2);
   CHECK(total->cache_read_tokens == 3 && total->cache_write_tokens == 4 && !total->key.data);
-  CHECK(rollup->count == 2 && is(rollup->items[0]->key, "m") && rollup->items[0]->amount == 25);
-  CHECK(rollup->budget_limit == 20 && rollup->budget_remaining == -5 && is(rollup->time_zone, "Asia/Tokyo"));
+  CHECK(rollup->count == 2 && is(rollup->items[0]->key, "m") && rollup->items[0]->amount == 0.25);
+  CHECK(rollup->budget_limit == 0.2 && rollup->budget_remaining == -0.05 && is(rollup->time_zone, "Asia/Tokyo"));
   runcore_rollup_free(rollup);
+
+  runcore_calls *calls;
+  OK(runcore_ledger_append(
+      ledger, JSON({"model": "claude-haiku-4-5", "usage": {"input_tokens": 1000, "output_tokens": 200}})));
+  OK(runcore_ledger_calls(ledger, NULL, &calls));
+  CHECK(calls->count == 5 && is(calls->items[0]->key, "k1") && calls->items[0]->amount == 0.2);
+  CHECK(calls->items[4]->input_tokens == 1000 && calls->items[4]->amount == 0.002);
+  runcore_calls_free(calls);
   runcore_ledger_free(ledger);
 }
 

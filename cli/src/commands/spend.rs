@@ -94,6 +94,7 @@ impl Spend {
             wave: self.wave.clone(),
             council: self.council.clone(),
             failed: self.failed,
+            ..Where::default()
         };
         Ok(Query {
             by: self.by,
@@ -102,6 +103,7 @@ impl Spend {
             time_zone: self.window.zone.name.clone(),
             filter,
             budget: self.budget,
+            ..Query::default()
         })
     }
 

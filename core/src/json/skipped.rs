@@ -29,6 +29,16 @@ pub enum Reason {
     NotANumber(&'static str),
     /// This field should be an object. The rest of its line is used.
     FieldNotAnObject(&'static str),
+    /// This field is below 0. The rest of its line is used.
+    Negative(&'static str),
+    /// This field is far larger than any real one. The rest of its line is used.
+    TooLarge(&'static str),
+    /// This field names a currency other than US dollars. The call is unpriced.
+    NotDollars(&'static str),
+    /// `tokens` has a key that is none of the five counts. The rest of its line is used.
+    UnknownCount,
+    /// A row has no `tokens`, and a `usage` that cannot be read. The rest of its line is used.
+    UnknownUsage,
     /// `ts` is neither epoch milliseconds nor an ISO time with an offset. The rest of its line is used.
     NotATime,
 }
@@ -45,6 +55,13 @@ impl fmt::Display for Reason {
             Self::TooLong => write!(f, "line longer than {} MiB", MAX_LINE_BYTES >> 20),
             Self::NotANumber(field) => write!(f, "{field} is not a number"),
             Self::FieldNotAnObject(field) => write!(f, "{field} is not an object"),
+            Self::Negative(field) => write!(f, "{field} is negative"),
+            Self::TooLarge(field) => write!(f, "{field} is too large"),
+            Self::NotDollars(field) => write!(f, "{field} is not USD"),
+            Self::UnknownCount => {
+                f.write_str("tokens has a key other than input, output, reasoning, cacheRead and cacheWrite")
+            }
+            Self::UnknownUsage => f.write_str("usage has no known shape, or a wrong count"),
             Self::NotATime => f.write_str("ts is not epoch milliseconds or an ISO time with an offset"),
         }
     }

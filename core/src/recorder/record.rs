@@ -6,8 +6,7 @@ use super::{Merge, Places};
 use crate::event::{Block, Event, Policy, Reader};
 use crate::json::{MAX_LINE_BYTES, Members, ToJson, Value, write_line};
 use crate::registry::{Outcome, Row, State};
-use crate::spend::{self, Dimension, Entry, Prices, Summing, Where};
-use crate::time::{Clock, Zone};
+use crate::spend::{Entry, Pricing, Sums};
 use crate::{Error, ErrorCode, Result, Text};
 
 /// How its owner ends a run.
@@ -168,7 +167,7 @@ impl Record {
 
     /// The ledger's line for one of its calls, given as an [`Entry`]. An estimate is written down, so that the
     /// ledger agrees with the run's end for every reader and whatever prices come later.
-    pub fn spend_line(&self, row: &[u8], prices: &Prices, now: f64) -> Result<Vec<u8>> {
+    pub fn spend_line(&self, row: &[u8], pricing: &Pricing, now: f64) -> Result<Vec<u8>> {
         let path = Vec::from_iter(self.ancestors.iter().chain([&self.id])).to_json_bytes();
         let (id, model) = (self.id.to_json_bytes(), self.model.to_json_bytes());
         let mut entry = Entry::parse(row)?;
@@ -176,24 +175,12 @@ impl Record {
         entry.set_default("model", &model);
         entry.set("runId", &id);
         entry.set("runPath", &path);
-        entry.price(prices);
+        entry.price(pricing);
         entry.line(now)
     }
 
-    /// The sum that [`Record::close`] needs, once it has taken the ledger from the run's place on.
-    pub fn summing(&self) -> Summing {
-        let query = spend::Query {
-            by: Dimension::Run,
-            filter: Where { run: Some(self.id.clone()), ..Where::default() },
-            ..Default::default()
-        };
-        query
-            .summing(&Prices::default(), &Clock { now: 0.0, zone: Zone::UTC })
-            .expect("nothing in this query can be wrong")
-    }
-
     /// Ends it as its owner says, or as `aborted` if its owner is dead. An end that is in the log already stands.
-    pub fn close(&self, ending: Option<&Ending>, trail: &Trail, spent: &Summing, now: f64) -> Result<Closing> {
+    pub fn close(&self, ending: Option<&Ending>, trail: &Trail, own: &Sums, now: f64) -> Result<Closing> {
         if let Some(end) = &trail.end {
             return Ok(self.closing(Vec::new(), end, now));
         }
@@ -213,7 +200,6 @@ impl Record {
                 pin.field("commit", commit).optional("summary", summary);
             })?);
         }
-        let own = spent.buckets(0).find(|(run, _)| *run == Some(&self.id)).map(|(_, &sums)| sums).unwrap_or_default();
         let end = event_line(now, &self.role, "run_end", &self.id, |end| {
             end.field("run", &self.number)
                 .field("result", result)

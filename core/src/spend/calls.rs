@@ -1,220 +1,124 @@
-//! The rows of one chunk of a ledger, in columns that can be cached.
+//! The rows that a rollup would sum.
 
-use std::ops::Range;
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 
-use super::Usage;
-use super::usage::UsageList;
-use crate::hash::Digest;
-use crate::json::{Chunk, Faults, Field, Framing, Reason, Scanner};
-use crate::names::{Name, Names, trim};
-use crate::text;
-use crate::time::{Iso, Zone, stored_time};
+use super::entry::Cost;
+use super::sums::Totals;
+use super::{Row, Source, Tokens};
+use crate::Text;
+use crate::json::{Field, Printer, Raw, Skipped, ToJson, serialize_printed};
+use crate::time::stored_time;
 
-/// A text field of a row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Column {
-    Model,
-    Wave,
-    CouncilRun,
-    CouncilName,
-    Project,
-    Op,
-    Status,
-    Tag,
-    Run,
-    /// The ids of a run's ancestors and its own, as the text of a JSON array.
-    RunPath,
-    /// The first ten UTF-16 units of `ts`.
-    WrittenDay,
+/// One row of a ledger. In JSON it is the whole row, with the `tokens` and `cost` that a rollup counts for it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Call {
+    /// When it was made, in epoch milliseconds.
+    pub ts: Option<f64>,
+    /// The model.
+    pub model: Option<Text>,
+    /// Its `key`.
+    pub key: Option<Text>,
+    /// The run that it belongs to.
+    pub run_id: Option<Text>,
+    /// The role of that run.
+    pub role: Option<Text>,
+    /// The stage that the run was in.
+    pub stage: Option<Text>,
+    /// What it used.
+    pub tokens: Tokens,
+    /// Dollars, unless it is unpriced.
+    pub amount: Option<f64>,
+    json: Vec<u8>,
 }
 
-impl Column {
-    const ALL: [Self; 11] = [
-        Self::Model,
-        Self::Wave,
-        Self::CouncilRun,
-        Self::CouncilName,
-        Self::Project,
-        Self::Op,
-        Self::Status,
-        Self::Tag,
-        Self::Run,
-        Self::RunPath,
-        Self::WrittenDay,
-    ];
-}
-
-/// The field of each [`Column`], then the rest.
-const FIELDS: [&str; 21] = [
-    "model",
-    "waveId",
-    "councilRunId",
-    "councilName",
-    "project",
-    "op",
-    "status",
-    "tag",
-    "runId",
-    "runPath",
-    "ts",
-    "key",
-    "tokens",
-    "tokens.input",
-    "tokens.output",
-    "tokens.reasoning",
-    "tokens.cacheRead",
-    "tokens.cacheWrite",
-    "cost",
-    "cost.amount",
-    "cost.source",
-];
-const TS: usize = 10;
-const KEY: usize = 11;
-const TOKENS: usize = 12;
-const COST: usize = 18;
-
-/// Which rules a ledger is read by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Rules {
-    /// Rows have keys and belong to runs, damage is salvaged, and wrong types are reported.
-    General,
-    /// None of that.
-    Amicus,
-}
-
-/// How the time of a row is read.
-#[derive(Clone, Debug)]
-pub(crate) enum Times {
-    /// As everywhere in runcore.
-    Stored,
-    /// As `Date.parse` reads it in this zone.
-    AsJavaScript(Zone),
-}
-
-/// Turns chunks into [`Calls`], with just the columns that one query needs. It serves any number of threads.
-#[derive(Clone, Debug)]
-pub struct Reader {
-    pub(super) columns: Vec<Column>,
-    pub(super) times: Option<Times>,
-    pub(super) rules: Rules,
-    /// Whether the place of each row is kept.
-    pub(super) spans: bool,
-}
-
-/// The rows of one chunk of a ledger.
-#[derive(Debug, Default)]
+/// The calls that a query asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Calls {
-    pub(super) usage: UsageList,
-    pub(super) names: Names,
-    /// A column that no row has is empty.
-    columns: [Vec<Name>; Column::ALL.len()],
-    pub(super) times: Vec<f64>,
-    /// The rows that have a key, by their index.
-    pub(super) keys: Vec<(usize, Digest)>,
-    pub(super) spans: Vec<Range<u32>>,
-    pub(super) faults: Faults,
-    weight: usize,
+    /// In the order of the ledger.
+    pub calls: Vec<Call>,
+    /// What could not be used.
+    pub skipped: Skipped,
 }
 
-impl Reader {
-    /// Tells readers apart that make different things of the same bytes.
-    pub fn kind(&self) -> Digest {
-        let columns = self.columns.iter().fold(0, |set, &column| set | 1 << column as u16);
-        let times = match &self.times {
-            None => "",
-            Some(Times::Stored) => "stored",
-            Some(Times::AsJavaScript(zone)) => &format!("{zone:?}"),
+crate::prints_as_serialized!(Calls);
+
+impl Call {
+    /// The call on a line, which counts for these totals.
+    pub(super) fn new(line: &[u8], row: &Row, totals: &Totals) -> Self {
+        let mut members = Raw::parse(line).and_then(Raw::members).unwrap_or_default();
+        let member = |object: &str, key| Some(Raw::member(members.get(object)?.bytes(), key)?.field());
+        let stated_amount = member("cost", "amount").and_then(Field::number);
+        let stated_counts = Tokens::KEYS.map(|key| member("tokens", key).and_then(Field::number).unwrap_or(0.0));
+
+        let estimate = (totals.unpriced_calls == 0).then(|| totals.amount.dollars());
+        let amount = if row.amount.is_nan() { estimate } else { Some(row.amount) };
+        let source = match amount {
+            None => Source::Unknown,
+            Some(_) if row.amount.is_nan() => Source::Estimated,
+            Some(_) => row.source,
         };
-        Digest::of(format!("spend {columns} {:?} {} {times}", self.rules, self.spans).as_bytes())
-    }
-
-    fn is_general(&self) -> bool {
-        self.rules == Rules::General
-    }
-
-    /// Reads one chunk.
-    pub fn read(&self, chunk: Chunk) -> Calls {
-        let likely_rows = (chunk.bytes.len() / 300).min(1024);
-        let mut calls = Calls { usage: UsageList::with_capacity(likely_rows), ..Calls::default() };
-        let wanted = |field| match field {
-            TS if self.is_general() || self.times.is_some() => true,
-            KEY => self.is_general(),
-            _ => field > KEY || self.columns.contains(&Column::ALL[field]),
-        };
-        let framing = if self.is_general() { Framing::Salvage } else { Framing::Trimmed };
-        Scanner::picking(FIELDS, wanted).lines(chunk, framing, |line| match line.fields {
-            Ok(fields) => self.add(&mut calls, line.span, fields),
-            Err(reason) => calls.faults.extend(self.is_general().then_some((line.span.start, reason))),
-        });
-        calls.trimmed()
-    }
-
-    #[inline]
-    fn add(&self, calls: &mut Calls, span: Range<usize>, fields: &[Field; FIELDS.len()]) {
-        let row = calls.usage.len();
-        let &[.., input, output, reasoning, cache_read, cache_write, _, amount, source] = fields;
-        calls.usage.push(Usage::new([input, output, reasoning, cache_read, cache_write], amount, source));
-        for &column in &self.columns {
-            let name = match (column, fields[column as usize]) {
-                (_, Field::Missing | Field::Null) => continue,
-                (Column::RunPath, Field::Nested(json)) => calls.names.add(json),
-                (Column::WrittenDay, ts) => calls.names.add_some(ts.string().map(|ts| text::first_units(ts, 10))),
-                (_, field) => calls.names.add_field(field),
-            };
-            let names = &mut calls.columns[column as usize];
-            names.resize(row, Name::NONE);
-            names.push(name);
+        let cost = Cost { amount, source, is_beyond_counts: false }.to_json_bytes();
+        let tokens = totals.tokens.to_json_bytes();
+        if amount != stated_amount {
+            members.set("cost", Raw::parse(&cost).expect("a printed cost is JSON"));
         }
-        let time = self.times.as_ref().map(|times| match times {
-            Times::Stored => stored_time(fields[TS]),
-            Times::AsJavaScript(zone) => Some(Iso::parse(&fields[TS].string()?)?.as_javascript_reads_it(zone)),
-        });
-        calls.times.extend(time.map(|time| time.unwrap_or(f64::NAN)));
-        calls.spans.extend(self.spans.then_some(span.start as u32..span.end as u32));
-        if self.is_general() {
-            calls.keys.extend(fields[KEY].text().filter(|key| !key.is_empty()).map(|key| (row, Digest::of(&key))));
-            let has_time = time.unwrap_or_else(|| stored_time(fields[TS])).is_some();
-            wrong_types(fields, has_time, |reason| calls.faults.push((span.start, reason)));
+        if totals.tokens.counts().map(|count| count as f64) != stated_counts {
+            members.set("tokens", Raw::parse(&tokens).expect("printed tokens are JSON"));
+        }
+        Self::from_json(members.to_json_bytes())
+    }
+
+    fn from_json(json: Vec<u8>) -> Self {
+        let keys = ["ts", "model", "key", "runId", "role", "stage", "tokens", "cost"];
+        let [ts, model, key, run_id, role, stage, tokens, cost] = Raw::members_named(&json, keys);
+        let text = |raw: Option<Raw>| Some(Text::from_wtf8(&raw?.field().text()?));
+        let number = |object: Option<Raw>, key| Raw::member(object?.bytes(), key)?.field().finite();
+        Self {
+            ts: ts.and_then(|ts| stored_time(ts.field())),
+            model: text(model),
+            key: text(key),
+            run_id: text(run_id),
+            role: text(role),
+            stage: text(stage),
+            tokens: Tokens::KEYS.map(|key| number(tokens, key).unwrap_or(0.0) as u64).into(),
+            amount: number(cost, "amount"),
+            json,
         }
     }
+
+    /// Any field of the row.
+    pub fn get(&self, key: &str) -> Field<'_> {
+        Raw::member(&self.json, key).map(Raw::field).unwrap_or_default()
+    }
+
+    /// The row as JSON text.
+    pub fn json(&self) -> &[u8] {
+        &self.json
+    }
 }
 
-#[inline]
-fn wrong_types(fields: &[Field; FIELDS.len()], has_time: bool, mut report: impl FnMut(Reason)) {
-    if !has_time && !fields[TS].is_nullish() {
-        report(Reason::NotATime);
+impl ToJson for Call {
+    fn write_json(&self, out: &mut Printer) {
+        out.verbatim(&self.json);
     }
-    let mut check = |field: usize| match (field, &fields[field]) {
-        (TOKENS | COST, Field::Nested([b'{', ..])) | (_, Field::Missing | Field::Null) => {}
-        (TOKENS | COST, _) => report(Reason::FieldNotAnObject(FIELDS[field])),
-        (_, count) if count.finite().is_none() => report(Reason::NotANumber(FIELDS[field])),
-        _ => {}
-    };
-    check(TOKENS);
-    (TOKENS + 1..COST).for_each(&mut check);
-    check(COST);
-    check(COST + 1);
 }
 
-impl Calls {
-    #[inline]
-    pub(super) fn name(&self, column: Column, row: usize) -> Name {
-        self.columns[column as usize].get(row).copied().unwrap_or(Name::NONE)
+impl Serialize for Call {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serialize_printed(self, serializer)
     }
+}
 
-    /// Whether any row names the run it belongs to.
-    pub fn has_run_ids(&self) -> bool {
-        !self.columns[Column::Run as usize].is_empty()
-    }
-
-    fn trimmed(mut self) -> Self {
-        self.weight = self.columns.iter_mut().map(trim).sum::<usize>() + self.usage.trim() + self.names.weight();
-        self.weight += trim(&mut self.times) + trim(&mut self.keys) + trim(&mut self.spans) + trim(&mut self.faults);
-        self
-    }
-
-    /// Roughly the memory it takes.
-    pub fn weight(&self) -> usize {
-        self.weight
+impl<'de> Deserialize<'de> for Call {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let row = Box::<RawValue>::deserialize(deserializer)?;
+        if !row.get().starts_with('{') {
+            return Err(de::Error::custom("expected an object"));
+        }
+        Ok(Self::from_json(row.get().into()))
     }
 }

@@ -1,14 +1,17 @@
-//! Writing a row of the ledger, in amicus's format.
+//! Checking a call, and writing its row of the ledger.
 
-use super::{Prices, Source, Tokens, Usage};
+use super::prices::{Circumstances, Extras};
+use super::rows::{is_dollars, lossy_name, unknown_count};
+use super::tokens::MAX_COUNT;
+use super::usage::Usage;
+use super::{Money, Pricing, Source, Tokens};
 use crate::event::given_time;
-use crate::json::{Field, Members, Object, Printer, Raw, ToJson};
-use crate::json::{object_argument, write_line};
+use crate::json::{Field, Members, Object, Printer, Raw, ToJson, object_argument, write_line};
 use crate::time::to_iso;
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 /// The keys that every row has after `schemaVersion` and `ts`, in order. One with no value is `null`.
-pub(crate) const ROW_KEYS: [&str; 12] = [
+pub(crate) const ROW_KEYS: [&str; 13] = [
     "taskId",
     "waveId",
     "model",
@@ -21,124 +24,210 @@ pub(crate) const ROW_KEYS: [&str; 12] = [
     "councilName",
     "project",
     "gateway",
+    "tag",
 ];
 
 /// Writes the fixed part of a row.
 pub(crate) fn write_row<'a>(row: &mut Members, ts: f64, mut value: impl FnMut(&str) -> Option<Raw<'a>>) {
     row.field("schemaVersion", &1).field("ts", &to_iso(ts));
-    ROW_KEYS.into_iter().for_each(|key| _ = row.field(key, &value(key)));
-}
-
-/// The `cost` of a row.
-struct Cost(Option<f64>, Source);
-
-impl ToJson for Cost {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|cost| _ = cost.field("amount", &self.0).field("currency", "USD").field("source", self.1.as_str()));
+    for key in ROW_KEYS {
+        row.field(key, &value(key));
     }
 }
 
-/// A call that is to be recorded, with its types checked.
-///
-/// It is given as a JSON object: `model`, `tokens`, and optionally `cost` (dollars, or amicus's `{amount, source}`),
-/// `key`, `tag`, `ts` and any other fields.
+/// The `cost` of a row.
+pub(super) struct Cost {
+    pub amount: Option<f64>,
+    pub source: Source,
+    /// Whether the counts leave out something billable, so that no later price may go by them alone.
+    pub is_beyond_counts: bool,
+}
+
+impl Cost {
+    fn new(known: Option<(Money, Source)>) -> Self {
+        let source = known.map_or(Source::Unknown, |(_, source)| source);
+        Self { amount: known.map(|(amount, _)| amount.dollars()), source, is_beyond_counts: false }
+    }
+}
+
+impl ToJson for Cost {
+    fn write_json(&self, out: &mut Printer) {
+        out.object(|cost| {
+            cost.field("amount", &self.amount).field("currency", "USD").field("source", self.source.as_str());
+            if self.is_beyond_counts {
+                cost.field("beyondCounts", &true);
+            }
+        });
+    }
+}
+
+/// A call that is to be recorded, with its fields checked. It is given as the JSON of a [`NewCall`](super::NewCall),
+/// whose `cost` may also be an object as in the ledger.
 #[derive(Debug)]
 pub struct Entry<'a> {
     ts: Option<f64>,
-    usage: Usage,
-    /// The `cost` as it was given, if that was an object.
-    cost: Option<Raw<'a>>,
+    /// The counts in its own `tokens`.
+    tokens: Option<Tokens>,
+    /// The amount in its own `cost`.
+    amount: Option<f64>,
     fields: Object<Raw<'a>>,
+    pricing: Pricing,
+    /// Whether an estimate from its own `tokens` is written down, and not left to each reader.
+    fixes_estimate: bool,
 }
 
 impl<'a> Entry<'a> {
-    /// Checks a call. The error names the field that is wrong.
+    /// Checks a call, all but its `usage`.
+    ///
+    /// # Errors
+    ///
+    /// The error names the field that is wrong.
     pub fn parse(json: &'a [u8]) -> Result<Self> {
         let mut fields = object_argument("row", json)?;
         let ts = given_time("row", fields.remove("ts"))?;
         fields.remove("schemaVersion");
-        for key in ["model", "key", "tag"] {
-            checked(key, fields.get(key).map(|raw| raw.field()), "a string", Field::is_string)?;
-        }
-        let tokens = checked(
-            "tokens",
-            fields.get("tokens").map(|raw| raw.field()),
-            "an object with counts such as input and output",
-            |tokens| Tokens::KEYS.iter().any(|key| member(tokens, key).is_some()) || is_empty_object(tokens),
-        )?;
-        let mut counts = [Field::Missing; 5];
-        for (count, key) in counts.iter_mut().zip(Tokens::KEYS) {
-            *count = checked(&format!("tokens.{key}"), member(tokens, key), "a finite number", is_finite)?;
-        }
-        let cost = fields.remove("cost");
-        let (amount, source, cost) = match cost.map(Raw::field).unwrap_or_default() {
-            object @ Field::Nested([b'{', ..]) => {
-                let amount = checked("cost.amount", member(object, "amount"), "a finite number", is_finite)?;
-                (amount, member(object, "source").unwrap_or_default(), cost)
+        let field = |key| fields.get(key).map(|raw| raw.field()).unwrap_or_default();
+        for key in ["model", "key", "tag", "provider", "serviceTier"] {
+            if !field(key).is_nullish() && !field(key).is_string() {
+                return Err(wrong(key, "a string"));
             }
-            bare => (checked("cost", Some(bare), "a finite number or an object", is_finite)?, Field::Missing, None),
-        };
-        let mut usage = Usage::new(counts, amount, source);
-        if usage.priced && cost.is_none() {
-            usage.source = Source::Reported;
         }
-        Ok(Self { ts, usage, cost, fields })
+        if field("cost").is_nullish() && !field("costUsd").is_nullish() {
+            return Err(Error::invalid("row.costUsd: a call's dollars go in cost"));
+        }
+        check_currency("currency", field("currency"))?;
+        let tokens = own_tokens(field("tokens"))?;
+        let amount = own_amount(field("cost"))?;
+        Ok(Self { ts, tokens, amount, fields, pricing: Pricing::default(), fixes_estimate: false })
     }
 
-    /// Gives it an estimated amount if it has none and there is a price for it.
-    pub(crate) fn price(&mut self, prices: &Prices) {
-        let price = self.fields.get("model").and_then(|model| prices.get(&model.field().string()?));
-        if !self.usage.priced && self.usage.priced_by(price).priced {
-            (self.usage, self.cost) = (self.usage.priced_by(price), None);
-        }
+    /// Has its `usage` priced in this way.
+    pub fn price_usage(&mut self, pricing: &Pricing) {
+        self.pricing = pricing.clone();
+    }
+
+    /// The same, and has an estimate from its own `tokens` written down too.
+    pub(crate) fn price(&mut self, pricing: &Pricing) {
+        self.price_usage(pricing);
+        self.fixes_estimate = true;
     }
 
     /// Sets a field, given as JSON text.
     pub(crate) fn set(&mut self, key: &str, json: &'a [u8]) {
-        Raw::parse(json).into_iter().for_each(|value| self.fields.set(key, value));
+        if let Some(value) = Raw::parse(json) {
+            self.fields.set(key, value);
+        }
     }
 
     /// The same, unless the caller gave it.
     pub(crate) fn set_default(&mut self, key: &str, json: &'a [u8]) {
-        if self.fields.get(key).is_none_or(|given| given.field().is_nullish()) {
+        if self.field(key).is_nullish() {
             self.set(key, json);
         }
     }
 
+    fn field(&self, key: &str) -> Field<'a> {
+        self.fields.get(key).map(|raw| raw.field()).unwrap_or_default()
+    }
+
     /// Its line in the ledger, with the line feed. It is stamped `now` unless it has a `ts`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its `usage` is wrong, or if the line would be too long.
     pub fn line(mut self, now: f64) -> Result<Vec<u8>> {
-        let own_cost = Cost(self.usage.priced.then_some(self.usage.amount), self.usage.source).to_json_bytes();
-        let cost = self.cost.or_else(|| Raw::parse(&own_cost));
+        let time = self.ts.unwrap_or(now);
+        let (new_tokens, mut cost) = match self.fields.get("usage") {
+            Some(usage) if self.tokens.is_none() && !usage.field().is_nullish() => {
+                let (tokens, cost) = self.read_usage(usage.bytes(), time)?;
+                (Some(tokens.to_json_bytes()), cost)
+            }
+            _ => (None, Cost::new(self.estimate().map(|amount| (amount, Source::Estimated)))),
+        };
+        // A cost that was given as an object is kept as it is, unless it has no amount and there is more to say.
+        let has_news = self.amount.is_none() && (cost.amount.is_some() || cost.is_beyond_counts);
+        let keeps_cost = matches!(self.field("cost"), Field::Nested(_)) && !has_news;
+        if self.amount.is_some() {
+            cost = Cost { amount: self.amount, source: Source::Reported, is_beyond_counts: false };
+        }
+        let new_cost = (!keeps_cost).then(|| cost.to_json_bytes());
         write_line("row", |row| {
-            write_row(row, self.ts.unwrap_or(now), |key| if key == "cost" { cost } else { self.fields.remove(key) });
+            write_row(row, time, |key| {
+                let given = self.fields.remove(key);
+                match (key, &new_tokens, &new_cost) {
+                    ("tokens", Some(json), _) | ("cost", _, Some(json)) => Raw::parse(json),
+                    _ => given,
+                }
+            });
             row.all(&self.fields);
         })
     }
+
+    fn read_usage(&self, json: &[u8], time: f64) -> Result<(Tokens, Cost)> {
+        let [model, provider, tier] = ["model", "provider", "serviceTier"].map(|key| lossy_name(self.field(key)));
+        let call = Circumstances {
+            model: model.as_deref(),
+            provider: provider.as_deref(),
+            service_tier: tier.as_deref(),
+            time,
+        };
+        let usage = Usage::read(json, call)?;
+        let mut cost = Cost::new(if self.amount.is_none() { self.pricing.cost(&usage, call) } else { None });
+        cost.is_beyond_counts = cost.amount.is_none() && (usage.extras != Extras::default() || !usage.is_complete);
+        Ok((usage.tokens, cost))
+    }
+
+    fn estimate(&self) -> Option<Money> {
+        let tokens = self.tokens.filter(|_| self.fixes_estimate && self.amount.is_none())?;
+        self.pricing.rates(&self.field("model").string()?)?.estimate(&tokens)
+    }
 }
 
-fn member<'a>(object: Field<'a>, key: &str) -> Option<Field<'a>> {
-    if let Field::Nested(json) = object { Raw::member(json, key).map(Raw::field) } else { None }
+fn wrong(key: &str, expected: &str) -> Error {
+    Error::invalid(format!("row.{key}: expected {expected}"))
 }
 
-fn is_empty_object(field: Field) -> bool {
-    matches!(field, Field::Nested([b'{', inside @ .., b'}']) if inside.trim_ascii().is_empty())
+fn own_tokens(tokens: Field) -> Result<Option<Tokens>> {
+    let json = match tokens {
+        Field::Missing | Field::Null => return Ok(None),
+        Field::Nested(json @ [b'{', ..]) => json,
+        _ => return Err(wrong("tokens", "an object with counts such as input and output")),
+    };
+    if let Some(key) = unknown_count(json) {
+        let hint = match text::nearest(&key.to_str(), &Tokens::KEYS) {
+            Some(nearest) => format!("did you mean {nearest}?"),
+            None => "pass a provider's own counts as usage".into(),
+        };
+        return Err(Error::invalid(format!("row.tokens.{key}: not one of {}; {hint}", Tokens::KEYS.join(", "))));
+    }
+    let mut counts = [0.0; 5];
+    for ((count, key), given) in counts.iter_mut().zip(Tokens::KEYS).zip(Raw::members_named(json, Tokens::KEYS)) {
+        let given = given.map(Raw::field).unwrap_or_default();
+        *count = number(given, MAX_COUNT).map_err(|expected| wrong(&format!("tokens.{key}"), expected))?.unwrap_or(0.0);
+    }
+    Ok(Some(Tokens::rounded(counts)))
 }
 
-fn is_finite(field: Field) -> bool {
-    field.finite().is_some()
+fn own_amount(cost: Field) -> Result<Option<f64>> {
+    let Field::Nested(json @ [b'{', ..]) = cost else {
+        return number(cost, Money::MAX_DOLLARS)
+            .map_err(|expected| wrong("cost", &format!("{expected}, or an object")));
+    };
+    let [amount, currency] = Raw::members_named(json, ["amount", "currency"]).map(|raw| raw.map(Raw::field));
+    check_currency("cost.currency", currency.unwrap_or_default())?;
+    number(amount.unwrap_or_default(), Money::MAX_DOLLARS).map_err(|expected| wrong("cost.amount", expected))
 }
 
-/// A field that is absent, `null`, or what it should be.
-fn checked<'a>(
-    key: &str,
-    field: Option<Field<'a>>,
-    expected: &str,
-    is_right: impl Fn(Field<'a>) -> bool,
-) -> Result<Field<'a>> {
-    let field = field.unwrap_or_default();
-    if field.is_nullish() || is_right(field) {
-        Ok(field)
-    } else {
-        Err(Error::invalid(format!("row.{key}: expected {expected}")))
+fn check_currency(key: &str, currency: Field) -> Result<()> {
+    if is_dollars(currency) { Ok(()) } else { Err(wrong(key, "USD; convert any other currency first")) }
+}
+
+/// A number that may be absent. The error says what was expected.
+fn number(field: Field, most: f64) -> Result<Option<f64>, &'static str> {
+    match field {
+        Field::Missing | Field::Null => Ok(None),
+        Field::Number(number) if (0.0..=most).contains(&number) => Ok(Some(number)),
+        Field::Number(number) if number > most && number.is_finite() => Err("a smaller number"),
+        _ => Err("a finite number, 0 or more"),
     }
 }

@@ -1,25 +1,47 @@
 //! Spend: a ledger with one row for each call to a model, and sums over it.
 //!
-//! A ledger is read forwards. Each chunk becomes [`Calls`], on any thread and in any order. A [`Summing`] adds them up
-//! in file order, so that not even the last bit of a sum depends on how the file was cut. [`Query::rollup`] does all
-//! that for a ledger in memory.
+//! [`Query::rollup`] sums a ledger in memory, and [`Query::calls`] lists the rows that it would sum. Sums are exact,
+//! so neither the order of the rows nor the way in which they are grouped can change one.
+//!
+//! For a ledger that comes in blocks, [`Summing`] is the reducer. It takes the blocks from the first to the last, and
+//! [`Summing::end_pass`] says whether it needs them again.
 
 mod calls;
+mod charges;
 mod entry;
+mod groups;
+mod keys;
+mod labels;
 mod money;
+mod new_call;
+mod prices;
 mod query;
+mod rows;
+mod runs;
+mod select;
 mod summing;
 mod sums;
+mod tally;
+mod tokens;
+#[cfg_attr(not(feature = "price-list"), path = "usage/absent.rs")]
 mod usage;
 
-pub use calls::{Calls, Reader};
-pub(crate) use calls::{Column, Rules, Times};
+pub use calls::{Call, Calls};
+pub use charges::{Charge, charges};
+#[doc(hidden)]
 pub use entry::Entry;
 pub(crate) use entry::{ROW_KEYS, write_row};
+pub(crate) use groups::{Grouping, Groups};
+pub(crate) use labels::{Column, Labels};
 pub use money::Money;
+pub use new_call::NewCall;
+pub use prices::{Price, Prices, Pricing};
 pub use query::{Dimension, Query, Where};
-pub use summing::{Endings, Pass, Summing};
-pub(crate) use summing::{Grouping, Plan};
-pub use sums::{Budget, Group, Rollup, Sums};
-pub use usage::{Price, Prices, Tokens};
-pub(crate) use usage::{Source, Usage};
+pub use rows::{Reader, Rows};
+pub(crate) use rows::{Reading, Row, Source, Times};
+pub use runs::{RunFacts, Runs, RunsReader};
+pub(crate) use select::Selection;
+pub use summing::{Pass, Summing};
+pub use sums::{Budget, Group, Rollup, RunTotal, Sums};
+pub use tokens::Tokens;
+pub use usage::PriceList;

@@ -1,15 +1,21 @@
-use serde::Deserialize;
+//! What can be asked of a ledger.
 
-use super::{Endings, Pass, Plan, Prices, Rollup, Summing, Times};
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer};
+
+use super::runs::RunKey;
+use super::tally::{Plan, Want};
+use super::{Calls, Prices, Pricing, Rollup, Selection, Summing};
 use crate::choice::words;
-use crate::event::Policy;
-use crate::history::Evidence;
-use crate::json::{Chunk, Place};
+use crate::json::Chunk;
 use crate::time::{Clock, Moment, Window};
-use crate::{Error, Result, Text, spend};
+use crate::{Error, Result, Text};
 
 /// What calls are grouped by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dimension {
     /// `model`.
     #[default]
@@ -28,11 +34,19 @@ pub enum Dimension {
     Run,
     /// `tag`.
     Tag,
+    /// `role`: that of the run.
+    Role,
+    /// `stage`: the one that the run was in.
+    Stage,
+    /// `host`: the name of the machine.
+    Host,
+    /// The month of `ts` in the query's zone, as `YYYY-MM`.
+    Month,
 }
 
 words!(Dimension {
     "model" => Model, "wave" => Wave, "council" => Council, "project" => Project, "op" => Op, "day" => Day,
-    "run" => Run, "tag" => Tag,
+    "run" => Run, "tag" => Tag, "role" => Role, "stage" => Stage, "host" => Host, "month" => Month,
 });
 
 /// Filters on calls. A call must pass all that are given.
@@ -51,8 +65,16 @@ pub struct Where {
     pub op: Option<Text>,
     /// It belongs to this run, or to one that descends from it.
     pub run: Option<Text>,
+    /// It belongs to one of these runs itself.
+    pub runs: Option<Vec<Text>>,
     /// Its `tag` is this.
     pub tag: Option<Text>,
+    /// Its `role` is this.
+    pub role: Option<Text>,
+    /// Its `stage` is this.
+    pub stage: Option<Text>,
+    /// Its `host` is this.
+    pub host: Option<Text>,
     /// It was wasted.
     pub failed: bool,
 }
@@ -71,56 +93,133 @@ pub struct Where {
 /// # Ok::<(), runcore::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+#[serde(from = "QueryInJson")]
 pub struct Query {
     /// What to group by.
     pub by: Dimension,
+    /// Several things to group by at once, in place of `by`. In JSON, `by` is then a list.
+    pub by_each: Vec<Dimension>,
     /// Only calls from this time on.
     pub since: Option<Moment>,
     /// Only calls before this time.
     pub until: Option<Moment>,
     /// Only calls that pass these filters. It is `where` in JSON.
-    #[serde(rename = "where")]
     pub filter: Where,
-    /// The IANA name of the zone in which days are cut. `runcore-host` looks it up; here the clock's zone is used.
+    /// The IANA name of the zone in which days are cut. `runcore-host` looks it up. This crate has no zones of its
+    /// own, and refuses any but the clock's.
     pub time_zone: Option<String>,
     /// A limit in dollars to hold the total against.
     pub budget: Option<f64>,
 }
 
 impl Query {
-    /// The sums of a whole ledger in memory. `log` tells how the runs of its rows ended, and may be empty.
+    /// The sums of a whole ledger in memory. `log` tells how the runs of its rows ended and which is whose child. It
+    /// may be empty.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a field of the query or a price is wrong, or if the bytes are UTF-16 or take 4 GiB.
     pub fn rollup(&self, ledger: &[u8], log: &[u8], prices: &Prices, clock: &Clock) -> Result<Rollup> {
-        let mut summing = self.summing(prices, clock)?;
-        let (log, calls) = (Chunk::whole(log)?, summing.reader().read(Chunk::whole(ledger)?));
-        if summing.needs_endings(&calls) {
-            let mut endings = Endings::default();
-            endings.take(&Evidence::read(log, Policy::GENERAL));
-            summing.set_endings(endings);
-        }
-        loop {
-            summing.take(&calls, Place::default());
-            if summing.end_pass() == Pass::Done {
-                return Ok(summing.into_rollup(self.budget));
-            }
-        }
+        let mut summing = self.summing(&Pricing::new(prices, None)?, clock)?;
+        summing.take_whole(Chunk::whole(ledger)?, Chunk::whole(log)?);
+        Ok(summing.into_rollup())
     }
 
-    /// The start of a sum over a ledger that comes in pieces.
-    pub fn summing(&self, prices: &Prices, clock: &Clock) -> Result<Summing> {
-        prices.check()?;
+    /// The rows that [`Query::rollup`] would sum.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Query::rollup`] does.
+    pub fn calls(&self, ledger: &[u8], log: &[u8], prices: &Prices, clock: &Clock) -> Result<Calls> {
+        let mut listing = self.listing(&Pricing::new(prices, None)?, clock)?;
+        listing.take_whole(Chunk::whole(ledger)?, Chunk::whole(log)?);
+        Ok(listing.into_calls())
+    }
+
+    /// The start of a rollup of a ledger that comes in blocks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a field of the query is wrong.
+    pub fn summing(&self, pricing: &Pricing, clock: &Clock) -> Result<Summing> {
         if self.budget.is_some_and(|limit| !(0.0..f64::INFINITY).contains(&limit)) {
             return Err(Error::invalid("budget: expected a finite number of dollars, 0 or more"));
         }
-        Ok(Summing::new(Plan {
-            groupings: vec![(self.by.into(), None)],
-            filter: self.filter.clone(),
-            window: Window::new(&self.since, &self.until, clock)?,
-            times: Times::Stored,
+        let has_list_keys = !self.by_each.is_empty();
+        let dimensions = if has_list_keys { &self.by_each[..] } else { &[self.by] };
+        let groupings = dimensions.iter().map(|&dimension| dimension.into()).collect();
+        self.start(Want::Rollup { groupings, has_list_keys, budget: self.budget }, pricing, clock)
+    }
+
+    /// The start of a list of the calls in a ledger that comes in blocks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a field of the query is wrong.
+    pub fn listing(&self, pricing: &Pricing, clock: &Clock) -> Result<Summing> {
+        self.start(Want::Calls, pricing, clock)
+    }
+
+    fn start(&self, want: Want, pricing: &Pricing, clock: &Clock) -> Result<Summing> {
+        clock.check_zone(self.time_zone.as_deref())?;
+        let plan = Plan {
+            want,
+            selection: Selection::new(&self.filter, Window::new(&self.since, &self.until, clock)?),
+            tree: self.filter.run.as_ref().map(|id| RunKey::of(id)),
+            runs: self.filter.runs.as_ref().map(|ids| ids.iter().map(|id| RunKey::of(id)).collect()),
+            only_wasted: self.filter.failed,
             zone: clock.zone.clone(),
-            prices: prices.clone(),
-            rules: spend::Rules::General,
-            listed_rows: 0,
-        }))
+            pricing: pricing.clone(),
+        };
+        Ok(Summing::new(plan, None))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
+struct QueryInJson {
+    by: OneOrMore<Dimension>,
+    since: Option<Moment>,
+    until: Option<Moment>,
+    #[serde(rename = "where")]
+    filter: Where,
+    time_zone: Option<String>,
+    budget: Option<f64>,
+}
+
+impl From<QueryInJson> for Query {
+    fn from(QueryInJson { by, since, until, filter, time_zone, budget }: QueryInJson) -> Self {
+        Self { by: by.first, by_each: by.list, since, until, filter, time_zone, budget }
+    }
+}
+
+/// A word, or a list of them that is not empty.
+#[derive(Default)]
+struct OneOrMore<T> {
+    first: T,
+    list: Vec<T>,
+}
+
+impl<'de> Deserialize<'de> for OneOrMore<Dimension> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = OneOrMore<Dimension>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string, or a list of one or more")
+            }
+
+            fn visit_str<E: de::Error>(self, word: &str) -> Result<Self::Value, E> {
+                Ok(OneOrMore { first: word.parse().map_err(E::custom)?, list: Vec::new() })
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, words: A) -> Result<Self::Value, A::Error> {
+                let list = Vec::deserialize(de::value::SeqAccessDeserializer::new(words))?;
+                let first = list.first().copied().ok_or_else(|| de::Error::invalid_length(0, &self))?;
+                Ok(OneOrMore { first, list })
+            }
+        }
+        deserializer.deserialize_any(Visitor)
     }
 }

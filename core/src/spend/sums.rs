@@ -1,13 +1,17 @@
 //! The answer to a spend query.
 
-use super::{Summing, Tokens, Usage};
+use serde::{Deserialize, Serialize};
+
+use super::{Money, Tokens};
 use crate::Text;
-use crate::json::{Members, Printer, Skipped, ToJson};
+use crate::json::Skipped;
 
 /// What some calls used together.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Sums {
-    /// Dollars, over the calls whose amount is known.
+    /// Dollars, over the calls whose amount is known. It is the number nearest to their exact sum.
     pub amount: f64,
     /// Tokens, over all of the calls.
     pub tokens: Tokens,
@@ -15,8 +19,6 @@ pub struct Sums {
     pub calls: u64,
     /// How many of them have no known amount. They are not free.
     pub unpriced_calls: u64,
-    /// How many have each [`Source`](super::Source).
-    pub(crate) by_source: [u64; 3],
 }
 
 impl Sums {
@@ -24,53 +26,89 @@ impl Sums {
     pub fn known_amount(&self) -> Option<f64> {
         (self.calls == 0 || self.unpriced_calls < self.calls).then_some(self.amount)
     }
-
-    #[inline]
-    pub(crate) fn add(&mut self, usage: &Usage) {
-        self.amount += usage.amount;
-        self.tokens.add(&usage.tokens);
-        self.calls += 1;
-        self.unpriced_calls += u64::from(!usage.priced);
-        for (source, count) in self.by_source.iter_mut().enumerate() {
-            *count += u64::from(usage.source as usize == source);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn plus(mut self, usage: &Usage) -> Self {
-        self.add(usage);
-        self
-    }
-
-    fn write_members(&self, out: &mut Members) {
-        out.field("amount", &self.amount).field("tokens", &self.tokens);
-        out.field("calls", &self.calls).field("unpricedCalls", &self.unpriced_calls);
-    }
 }
 
-impl ToJson for Sums {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|sums| self.write_members(sums));
+/// [`Sums`] while they are being added up. The counts wrap, so that a subtraction always undoes an addition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Totals {
+    pub amount: Money,
+    pub tokens: Tokens,
+    pub calls: u64,
+    pub unpriced_calls: u64,
+}
+
+impl Totals {
+    #[inline]
+    pub fn of_call(amount: Option<Money>, tokens: Tokens) -> Self {
+        Self { amount: amount.unwrap_or_default(), tokens, calls: 1, unpriced_calls: amount.is_none().into() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, more: &Self) {
+        self.amount += more.amount;
+        self.tokens = self.tokens.zip(more.tokens, u64::wrapping_add);
+        self.calls = self.calls.wrapping_add(more.calls);
+        self.unpriced_calls = self.unpriced_calls.wrapping_add(more.unpriced_calls);
+    }
+
+    pub fn to_sums(self) -> Sums {
+        let Self { amount, tokens, calls, unpriced_calls } = self;
+        Sums { amount: amount.dollars(), tokens, calls, unpriced_calls }
     }
 }
 
 /// The calls that share a key.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "GroupInJson", into = "GroupInJson")]
+#[non_exhaustive]
 pub struct Group {
-    /// The model, day or other key. It is `None` for the calls that have none.
+    /// The model, day or other key, or the first of the `keys`. It is `None` for the calls that have none.
     pub key: Option<Text>,
+    /// One key for each of the query's [`by_each`](super::Query::by_each). If there are any, they are `key` in JSON.
+    pub keys: Vec<Option<Text>>,
     /// What they used.
     pub sums: Sums,
 }
 
-impl ToJson for Group {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|group| self.sums.write_members(group.field("key", &self.key)));
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GroupInJson {
+    key: KeyInJson,
+    amount: f64,
+    tokens: Tokens,
+    calls: u64,
+    unpriced_calls: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum KeyInJson {
+    Several(Vec<Option<Text>>),
+    One(Option<Text>),
+}
+
+impl From<Group> for GroupInJson {
+    fn from(group: Group) -> Self {
+        let Sums { amount, tokens, calls, unpriced_calls } = group.sums;
+        let key = if group.keys.is_empty() { KeyInJson::One(group.key) } else { KeyInJson::Several(group.keys) };
+        Self { key, amount, tokens, calls, unpriced_calls }
+    }
+}
+
+impl From<GroupInJson> for Group {
+    fn from(GroupInJson { key, amount, tokens, calls, unpriced_calls }: GroupInJson) -> Self {
+        let sums = Sums { amount, tokens, calls, unpriced_calls };
+        match key {
+            KeyInJson::One(key) => Self { key, keys: Vec::new(), sums },
+            KeyInJson::Several(keys) => Self { key: keys.first().cloned().flatten(), keys, sums },
+        }
     }
 }
 
 /// How a total stands against a limit, in dollars.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Budget {
     /// The limit.
     pub limit: f64,
@@ -78,58 +116,49 @@ pub struct Budget {
     pub spent: f64,
     /// The limit less what is spent. It is negative once the limit is passed.
     pub remaining: f64,
+    /// How many calls have no known amount. Unless there are none, more was spent than `spent` says.
+    pub unpriced_calls: u64,
 }
 
-impl ToJson for Budget {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|budget| {
-            _ = budget.field("limit", &self.limit).field("spent", &self.spent).field("remaining", &self.remaining)
-        });
+impl Budget {
+    pub(super) fn new(limit: f64, total: &Totals) -> Self {
+        let spent = total.amount.dollars();
+        let remaining = Money::from_dollars(limit).map_or(limit - spent, |limit| (limit - total.amount).dollars());
+        Self { limit, spent, remaining, unpriced_calls: total.unpriced_calls }
     }
 }
 
 /// The answer to a spend query.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Rollup {
     /// All calls that pass the filters.
     pub total: Sums,
-    /// The same by key, largest amount first.
+    /// The same by key, largest amount first. Equal amounts are in the order of their keys.
     pub groups: Vec<Group>,
-    /// Those of them that were for nothing: their run failed or was cancelled, or else their status is not `complete`.
+    /// Those of them that were for nothing: their run failed or was stopped, or else their `status` is a failure.
     pub wasted: Sums,
-    /// How many rows of the whole ledger were replaced by a later one with the same `key`.
+    /// How many rows of the whole ledger do not count, because another row with their `key` stands for them.
     pub duplicates: u64,
     /// The zone in which days were cut.
     pub time_zone: String,
     /// The total against the query's budget, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
     /// What could not be used.
     pub skipped: Skipped,
 }
 
-impl Summing {
-    /// The answer, once a pass has ended in [`Pass::Done`](super::Pass::Done).
-    pub fn into_rollup(self, budget: Option<f64>) -> Rollup {
-        let spent = self.total.amount;
-        Rollup {
-            total: self.total,
-            groups: self.ranked(0).map(|(key, &sums)| Group { key: key.cloned(), sums }).collect(),
-            wasted: self.wasted,
-            duplicates: self.replaced.len() as u64,
-            time_zone: self.plan.zone.name().into(),
-            budget: budget.map(|limit| Budget { limit, spent, remaining: limit - spent }),
-            skipped: self.skipped,
-        }
-    }
-}
+crate::prints_as_serialized!(Sums, Group, Budget, Rollup);
 
-impl ToJson for Rollup {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|answer| {
-            answer.field("total", &self.total).field("groups", &self.groups).field("wasted", &self.wasted);
-            answer.field("duplicates", &self.duplicates).field("timeZone", &self.time_zone);
-            answer.optional("budget", &self.budget).field("skipped", &self.skipped);
-        });
-    }
+/// What one run spent itself, without its descendants.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RunTotal {
+    /// Its calls together.
+    pub sums: Sums,
+    /// The latest of their times, in epoch milliseconds.
+    pub last_ts: Option<f64>,
 }

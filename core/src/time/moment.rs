@@ -15,6 +15,19 @@ pub struct Clock {
     pub zone: Zone,
 }
 
+impl Clock {
+    /// Refuses a query's `timeZone` unless it is this clock's, since this crate cannot look a zone up.
+    pub(crate) fn check_zone(&self, name: Option<&str>) -> Result<()> {
+        match name {
+            Some(name) if !name.eq_ignore_ascii_case(self.zone.name()) => Err(Error::invalid(format!(
+                "timeZone: the query names {name:?}, but its clock is in {}; give a clock in that zone",
+                self.zone.name()
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// One end of a query's window.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Moment {

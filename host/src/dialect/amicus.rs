@@ -1,20 +1,17 @@
 //! amicus's files.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use runcore::Result;
 use runcore::dialect::amicus::{self as rules, SpendQuery};
-use runcore::event::{Event, Flow, Reader};
-use runcore::spend::Endings;
+use runcore::event::{Event, Reader};
 use runcore::time::Zone;
 
 use super::is_absence;
 use crate::Present;
 use crate::backend::folder::{AppendPolicy, Appender, Archives, FileLines, LineFile};
 use crate::backend::{Durability, Segment, Tail};
-use crate::scan::{Driver, in_batches};
-use crate::spend::sum;
+use crate::scan::Driver;
 
 /// The event logs and ledgers in any number of folders, with one cache.
 #[derive(Default)]
@@ -53,27 +50,17 @@ impl Files {
 
     /// The text of the spend doc.
     pub fn spend(&self, folder: &Path, query: &SpendQuery, present: &Present) -> Result<Vec<u8>> {
-        let mut summing = query.summing(present.now, if query.has_window() { present.local().zone } else { Zone::UTC });
+        let zone = if query.has_window() { present.local().zone } else { Zone::UTC };
+        let mut sums = query.sums(present.now, zone);
+        let Some(ledger) = self.ledger(folder)? else { return Ok(query.doc(&sums, &[])) };
+        self.driver.drive([Ok(ledger.clone())], &mut sums)?;
         let mut rows = Vec::new();
-        if let Some(ledger) = self.ledger(folder)? {
-            sum(&mut summing, &ledger, &self.driver, || Ok(Endings::default()))?;
-            let read_row = |span: &Range<u64>| {
-                let mut line = vec![0; (span.end - span.start) as usize];
-                ledger.read(&mut line, span.start).map(|()| SpendQuery::listed_row(&line))
-            };
-            let (spans, mut parts) = (summing.listed_rows(), Vec::new());
-            let _ = in_batches(
-                spans.len(),
-                100,
-                |some| spans[some].iter().map(read_row).collect(),
-                |part: Vec<_>| {
-                    parts.extend(part);
-                    Flow::Continue(())
-                },
-            );
-            rows = parts.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+        for span in sums.listed_rows() {
+            let mut line = vec![0; (span.end - span.start) as usize];
+            ledger.read(&mut line, span.start)?;
+            rows.extend(SpendQuery::listed_row(&line));
         }
-        Ok(query.doc(&summing, &rows))
+        Ok(query.doc(&sums, &rows))
     }
 
     /// A tail that has read nothing yet.
@@ -88,7 +75,8 @@ impl Files {
 
 /// What `pack` makes of the objects in each block of a segment.
 fn objects<T: Send>(driver: &Driver, segment: &Segment, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
-    let (reader, mut packed) = (Reader::verbatim(), Vec::new());
+    let reader = Reader::verbatim();
+    let mut packed = Vec::new();
     driver.for_each_block(
         segment,
         |chunk| pack(&Vec::from_iter(reader.read(chunk).into_events())),

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use runcore::event::Policy;
 use runcore::recorder::{Closing, Counters, Ending, MergeSearch, Places, Record, Trail};
 use runcore::scan::{Flow, FnReducer, Route};
-use runcore::spend::Endings;
 use runcore::{Result, Text};
 
 use super::Options;
@@ -35,12 +34,12 @@ pub(crate) fn recovery_beside(index: &Path, context: &Context) -> Option<Recover
 }
 
 impl Books {
-    pub fn new(home: &Path, Options { prices, rotate, .. }: Options, context: &Context) -> Result<Self> {
+    pub fn new(home: &Path, Options { prices, price_list, rotate, .. }: Options, context: &Context) -> Result<Self> {
         let backend = Folder::new(home, rotate, context)?;
         let log = Stream::new(backend.log(), Driver::new(context.clone()));
         let ledger = Stream::new(backend.ledger(), Driver::new(context.clone()));
         let history = History { log: log.clone() };
-        let ledger = Ledger::on(ledger, Some(history.clone()), spend::Options { prices })?;
+        let ledger = Ledger::on(ledger, Some(history.clone()), spend::Options { prices, price_list })?;
         Ok(Self { log: EventLog::on(log), history, ledger })
     }
 
@@ -105,10 +104,10 @@ impl Books {
 
     /// Makes a run's spend durable, and then its end. What is left is to settle its row.
     pub fn close(&self, run: &Record, ending: Option<&Ending>, trail: Trail) -> Result<Closing> {
-        let (ledger, mut spent) = (&*self.ledger.ledger.lines, run.summing());
-        if let Some(news) = tail_at(&run.places.ledger).advance_to_end(ledger)?.filter(|news| !news.lines.is_empty()) {
+        let start = run.places.ledger.to_str().parse::<Cursor>().unwrap_or_default();
+        let spent = self.ledger.run_totals(std::slice::from_ref(&run.id), Some(&start))?[0].sums;
+        if spent.calls > 0 {
             self.ledger.ledger.lines.sync()?;
-            spend::sum(&mut spent, &news.lines, &self.ledger.ledger.driver.uncached(), || Ok(Endings::default()))?;
         }
         let closing = run.close(ending, &trail, &spent, now())?;
         self.log_durably(&closing.lines).map(|()| closing)

@@ -34,7 +34,7 @@ pub use runcore::recorder::{Begin, Ending, Failure, Merge, Retry};
 
 use crate::log::Rotation;
 use crate::registry::{Recovery, RegistryOptions, Row, Transaction, locked};
-use crate::spend::Prices;
+use crate::spend::{PriceList, Prices};
 use crate::{Context, EventLog, History, Ledger, Registry, now};
 use books::Books;
 pub(crate) use books::recovery_beside;
@@ -45,6 +45,8 @@ pub(crate) use books::recovery_beside;
 pub struct Options {
     /// Prices for the calls that are recorded with no amount.
     pub prices: Prices,
+    /// The list that prices a `usage`, in place of the built-in one.
+    pub price_list: Option<PriceList>,
     /// When to rotate the log. By default it only grows.
     pub rotate: Option<Rotation>,
     /// How many ended runs of each role the index keeps. The default is 50. History is not affected.

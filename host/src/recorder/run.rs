@@ -64,7 +64,7 @@ impl OpenRun {
     /// See [`RecordedRun::spend_json`].
     pub fn spend(&self, row: &[u8], now: f64) -> Result<()> {
         self.registry.deferred().check_open()?;
-        let line = self.record.spend_line(row, &self.books.ledger.prices, now)?;
+        let line = self.record.spend_line(row, &self.books.ledger.pricing, now)?;
         match *locked(&self.ending) {
             None => self.books.ledger.ledger.lines.append(&line, Durability::Crash),
             Some(_) => {

@@ -6,8 +6,13 @@ use crate::json::{object_argument, write_line};
 use crate::spend::{ROW_KEYS, write_row};
 use crate::{Error, Result};
 
-/// The keys that a row has only if they are given.
+/// The `schemaVersion` of its rows.
+pub const LEDGER_SCHEMA_VERSION: u64 = 1;
+
+/// The keys that a row has if they are given.
 const LINK_KEYS: [&str; 3] = ["attempt", "substitutedFor", "retryOfWaveId"];
+/// The keys that a row has if they are strings.
+const TEXT_KEYS: [&str; 2] = ["finish", "variant"];
 
 /// amicus's folder in a user's home.
 pub fn config_folder(home: &Path) -> PathBuf {
@@ -15,22 +20,31 @@ pub fn config_folder(home: &Path) -> PathBuf {
 }
 
 /// The ledger's folder when the caller names none, from `AMICUS_CONFIG_DIR`, `HOME` and `USERPROFILE`.
-pub fn ledger_folder(environment: [Option<&str>; 3]) -> Result<PathBuf> {
-    let [config, home, profile] = environment.map(|value| value.filter(|value| !value.is_empty()).map(Path::new));
-    let folder = config.map(Path::to_owned).or_else(|| home.or(profile).map(config_folder));
+pub fn ledger_folder(config: Option<&str>, home: Option<&str>, profile: Option<&str>) -> Result<PathBuf> {
+    let given = |value: Option<&str>| value.filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = given(config).or_else(|| given(home).or(given(profile)).map(|home| config_folder(&home)));
     folder.ok_or_else(|| Error::invalid("dir: none is given, and AMICUS_CONFIG_DIR, HOME and USERPROFILE are not set"))
 }
 
-/// The keys that [`spend_line`] reads. `tokens` and `cost` are those of the run's `usage`.
+/// The keys of a run that [`spend_line`] reads. It also reads `tokens`, `cost` and `subtreeUnknown` of its `usage`.
 pub fn run_keys() -> impl Iterator<Item = &'static str> {
-    ROW_KEYS.into_iter().chain(LINK_KEYS)
+    ROW_KEYS.into_iter().chain(LINK_KEYS).chain(TEXT_KEYS)
 }
 
-/// The line for a run.
+/// The line for a run, with the keys of its `usage` among its own.
 pub fn spend_line(run: &[u8], now: f64) -> Result<Vec<u8>> {
     let run = object_argument("run", run)?;
+    let truthy = |key: &str| run.get(key).copied().filter(|value| value.field().is_truthy());
     write_line("run", |row| {
-        write_row(row, now, |key| run.get(key).copied().filter(|value| value.field().is_truthy()));
-        LINK_KEYS.into_iter().for_each(|key| _ = row.optional(key, &run.get(key)));
+        write_row(row, now, truthy);
+        for key in LINK_KEYS {
+            row.optional(key, &run.get(key));
+        }
+        for key in TEXT_KEYS {
+            row.optional(key, &run.get(key).filter(|value| value.field().is_string()));
+        }
+        if truthy("subtreeUnknown").is_some() {
+            row.field("subtreeUnknown", &true);
+        }
     })
 }

@@ -1,83 +1,54 @@
-//! What a leg and a wave have cost so far.
+//! What a leg has cost so far.
 
-use crate::json::Field;
-use crate::spend::{Price, Source, Sums, Tokens, Usage};
+use super::Arguments;
+use crate::json::{Field, Members, Printer};
+use crate::spend::Source;
 
 /// The statuses of a run that has ended.
 pub const TERMINAL: [&str; 8] =
     ["complete", "partial", "error", "crashed", "aborted", "timeout", "timed-out", "idle-timeout"];
 
-/// The cost of one leg.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum LegCost {
-    /// It cannot be told without the model's price.
-    NeedsPrice,
-    /// The amount, if it is known, and amicus's word for where it comes from.
-    Known(Option<f64>, &'static str),
-}
-
-impl LegCost {
-    /// From the reported cost, the input and output tokens and the model, and then, once it has been asked for, the
-    /// price of a prompt and a completion token.
-    pub fn of(values: &[Field]) -> Self {
-        let known = |amount, source: Source| Self::Known(amount, source.as_str());
-        let &[reported, input, output, model, ref price @ ..] = values else { return known(None, Source::Unknown) };
-        let [input, output] = [input, output].map(|count| if count.is_truthy() { count.js_number() } else { 0.0 });
-        let estimate = match (reported, price) {
-            (Field::Number(amount), _) if amount > 0.0 => return known(Some(amount), Source::Reported),
-            _ if !(model.is_truthy() && (input > 0.0 || output > 0.0)) => None,
-            (_, [prompt, completion]) => {
-                let [input_rate, output_rate] =
-                    [prompt, completion].map(|rate| Some(rate.js_number()).filter(|rate| !rate.is_nan()));
-                let price = input_rate.zip(output_rate).map(|_| Price {
-                    input: input_rate,
-                    output: output_rate,
-                    ..Price::default()
-                });
-                price.and_then(|price| price.of(&Tokens { input, output, ..Tokens::default() }))
-            }
-            _ => return Self::NeedsPrice,
-        };
-        known(estimate, if estimate.is_some() { Source::Estimated } else { Source::Unknown })
-    }
-}
-
-/// What the legs of a wave used together.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct WaveUsage {
-    /// The tokens of the legs that have a cost.
-    pub tokens: Tokens,
-    /// The sum of the amounts, if there is any.
-    pub amount: Option<f64>,
-    /// Its index in [`WaveUsage::SOURCES`].
-    pub source: usize,
-    /// How many legs are reported, estimated and unpriced.
-    pub legs: [u64; 3],
-}
-
-impl WaveUsage {
-    /// amicus's words for where the amount of a wave comes from. Those of a leg are the first three.
-    pub const SOURCES: [&str; 4] = [Source::WORDS[0], Source::WORDS[1], Source::WORDS[2], "mixed"];
-
-    /// From seven numbers for each leg: its five counts of tokens, its amount, and the index of its source, which
-    /// is -1 for any other. What is no number is NaN, and so is the source of a leg that has no cost.
-    pub fn of(legs: &[[f64; 7]]) -> Self {
-        let mut sums = Sums::default();
-        for &[tokens @ .., amount, source] in legs {
-            let tokens = tokens.map(|count| if source.is_nan() { Field::Missing } else { Field::Number(count) });
-            let source =
-                [Source::Reported, Source::Estimated].into_iter().find(|&known| f64::from(known as u8) == source);
-            sums.add(&Usage {
-                source: source.unwrap_or(Source::Unknown),
-                ..Usage::new(tokens, Field::Number(amount), Field::Missing)
-            });
+/// The `cost` of a leg and, if it has a subtree, the `subtreeCost`, as JSON.
+///
+/// The facts are `model`, `input`, `output`, `costReported` and `subtree: {sessions, costReported}`. The answer is
+/// `None` if they must also have the model's `price: {prompt, completion}`, which may be `null`.
+pub fn leg_costs(facts: &Arguments) -> Option<Vec<u8>> {
+    let count = |key| Some(facts.get(key)).filter(|count| count.is_truthy()).map_or(0.0, Field::js_number);
+    let input = count("input");
+    let output = count("output");
+    let mut cost = reported(facts);
+    if cost.is_none() && facts.get("model").is_truthy() && (input > 0.0 || output > 0.0) {
+        if facts.get("price").is_missing() {
+            return None;
         }
-        let alone = [Source::Unknown, Source::Reported, Source::Estimated].map(|source| source as usize);
-        Self {
-            tokens: sums.tokens,
-            amount: sums.known_amount().filter(|_| sums.calls > 0),
-            source: alone.into_iter().find(|&source| sums.by_source[source] == sums.calls).unwrap_or(3),
-            legs: sums.by_source,
-        }
+        let price = facts.within("price");
+        let estimate = input * price.get("prompt").js_number() + output * price.get("completion").js_number();
+        cost = (estimate >= 0.0).then_some((estimate, Source::Estimated));
     }
+
+    let subtree = facts.within("subtree");
+    let mut out = Printer::default();
+    out.object(|costs| {
+        write_cost(costs, "cost", cost);
+        if positive(subtree.get("sessions")).is_some() {
+            write_cost(costs, "subtreeCost", reported(&subtree));
+        }
+    });
+    Some(out.finish())
+}
+
+fn positive(value: Field) -> Option<f64> {
+    value.finite().filter(|&number| number > 0.0)
+}
+
+fn reported(progress: &Arguments) -> Option<(f64, Source)> {
+    positive(progress.get("costReported")).map(|amount| (amount, Source::Reported))
+}
+
+fn write_cost(out: &mut Members, key: &str, known: Option<(f64, Source)>) {
+    let (amount, source) = known.unzip();
+    out.key(key.as_bytes()).object(|cost| {
+        cost.field("amount", &amount).field("currency", "USD");
+        cost.field("source", source.unwrap_or(Source::Unknown).as_str());
+    });
 }

@@ -1,5 +1,8 @@
 //! Waiting for a run to end, and telling the client about it once.
 
+use serde::Serialize;
+
+use super::Arguments;
 use crate::Text;
 use crate::hash::OrderedSet;
 use crate::json::{Field, Object, Printer, ToJson, Value};
@@ -12,9 +15,12 @@ const TIMEOUT_HINT: &str =
 pub fn validate_on_complete(value: Field) -> Vec<u8> {
     const REFUSAL: &str = "onComplete over MCP supports only 'mcp-notify'; exec commands are not accepted over MCP.";
     let mut out = Printer::default();
-    out.object(|answer| match value.is_nullish() || value.is("mcp-notify") {
-        true => _ = answer.field("ok", &true).field("mode", &value),
-        false => _ = answer.field("ok", &false).field("error", REFUSAL),
+    out.object(|answer| {
+        if value.is_nullish() || value.is("mcp-notify") {
+            answer.field("ok", &true).field("mode", &value);
+        } else {
+            answer.field("ok", &false).field("error", REFUSAL);
+        }
     });
     out.finish()
 }
@@ -35,51 +41,52 @@ impl Marks {
     }
 }
 
-/// The lengths of a wait, in milliseconds.
-#[derive(Clone, Copy, Debug)]
+/// The lengths of a wait. In JSON they have the names that amicus exports them under.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub struct WaitLimits {
-    default: f64,
-    most: f64,
-    poll_interval: f64,
+    default_wait_ms: f64,
+    max_wait_ms: f64,
+    wait_poll_interval_ms: f64,
 }
 
-impl WaitLimits {
-    /// The variables of the environment that override them.
-    pub const VARIABLES: [&str; 3] = ["AMICUS_WAIT_DEFAULT_MS", "AMICUS_WAIT_MAX_MS", "AMICUS_WAIT_POLL_INTERVAL_MS"];
+crate::prints_as_serialized!(WaitLimits, Step);
 
-    /// From the values of the [`WaitLimits::VARIABLES`].
-    pub fn new([default, most, poll_interval]: [Field; 3]) -> Self {
-        Self { default: or(default, 50_000.0), most: or(most, 110_000.0), poll_interval: or(poll_interval, 2000.0) }
+impl WaitLimits {
+    /// The limits, with what the variables of an environment override.
+    pub fn new(environment: &Arguments) -> Self {
+        Self {
+            default_wait_ms: number_or(environment.get("AMICUS_WAIT_DEFAULT_MS"), 50_000.0),
+            max_wait_ms: number_or(environment.get("AMICUS_WAIT_MAX_MS"), 110_000.0),
+            wait_poll_interval_ms: number_or(environment.get("AMICUS_WAIT_POLL_INTERVAL_MS"), 2000.0),
+        }
+    }
+
+    /// How long a wait with this `timeoutMs` lasts.
+    pub fn window(&self, timeout_ms: f64) -> f64 {
+        if timeout_ms.is_finite() && timeout_ms > 0.0 {
+            timeout_ms.min(self.max_wait_ms).max(SHORTEST_WINDOW_MS)
+        } else {
+            self.default_wait_ms.min(self.max_wait_ms)
+        }
     }
 }
 
-fn or(value: Field, default: f64) -> f64 {
+/// JavaScript's `Number(value) || default`.
+fn number_or(value: Field, default: f64) -> f64 {
     Some(value.js_number()).filter(|&number| Field::Number(number).is_truthy()).unwrap_or(default)
 }
 
-/// What one call of the status function came to.
-#[derive(Clone, Copy, Debug)]
-pub enum Tick<'a> {
-    /// It gave this text.
-    Text(&'a [u8]),
-    /// It threw an error with this message.
-    Threw(&'a [u8]),
-}
-
 /// What a wait does next.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Step {
     /// Sleeps for this many milliseconds, then asks again.
-    Sleep(f64),
+    Sleep { sleep: f64 },
     /// Ends in an error with this text.
-    Fail(Vec<u8>),
-    /// Ends with a doc.
-    Finish {
-        /// The doc, as JSON.
-        doc: Vec<u8>,
-        /// The event to notify the client of, as JSON.
-        notify: Option<Vec<u8>>,
-    },
+    Fail { failure: Text },
+    /// Ends with a doc, and perhaps an event to notify the client of. Both are JSON text.
+    Finish { doc: Text, notify: Option<Text> },
 }
 
 /// One call of `runWait`.
@@ -94,73 +101,91 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// From the id, `timeoutMs`, `pollIntervalMs` and the time. The error is the text of the result.
-    pub fn new([id, timeout, poll_interval, now]: [Field; 4], limits: WaitLimits) -> Result<Self, &'static str> {
-        let id = id.to_value().filter(|_| id.is_truthy());
-        let window = match timeout.js_number() {
-            ms if ms.is_finite() && ms > 0.0 => ms.min(limits.most).max(SHORTEST_WINDOW_MS),
-            _ => limits.default.min(limits.most),
-        };
-        let (start, poll_interval) = (now.js_number(), or(poll_interval, limits.poll_interval));
-        let id = id.ok_or("amicus_wait requires 'taskId' (or 'waveId').")?;
-        Ok(Self { id, start, deadline: start + window, poll_interval, latest: Err(Vec::new()) })
+    /// The text of the error for an input with no id.
+    pub const NO_ID: &str = "amicus_wait requires 'taskId' (or 'waveId').";
+
+    /// From `id`, `timeoutMs`, `pollIntervalMs` and `now`.
+    pub fn new(input: &Arguments, limits: WaitLimits) -> Self {
+        let start = input.get("now").js_number();
+        Self {
+            id: input.get("id").to_value().unwrap_or_default(),
+            start,
+            deadline: start + limits.window(input.get("timeoutMs").js_number()),
+            poll_interval: number_or(input.get("pollIntervalMs"), limits.wait_poll_interval_ms),
+            latest: Err(Vec::new()),
+        }
     }
 
-    fn id(&self) -> Field<'_> {
-        self.id.as_field()
-    }
-
-    /// Takes one answer of the status function.
-    pub fn observe(&mut self, tick: Tick, now: f64, marks: &mut Marks) -> Step {
-        let id = self.id().js_string();
-        let snapshot = match tick {
-            Tick::Threw(message) => Err([b"amicus_wait: statusFn threw for ", &*id, b": ", message].concat()),
-            Tick::Text(text) => {
-                snapshot(text).ok_or_else(|| [b"amicus_wait: unparseable status for ", &*id, b"."].concat())
-            }
+    /// Takes one answer of the status function: the text that it gave, or the message of the error that it threw.
+    pub fn observe(&mut self, answer: Result<&[u8], &[u8]>, now: f64, marks: &mut Marks) -> Step {
+        let id = self.id.as_field().js_string();
+        let snapshot = match answer {
+            Err(message) => Err([b"amicus_wait: statusFn threw for ", &*id, b": ", message].concat()),
+            Ok(text) => snapshot(text).ok_or_else(|| [b"amicus_wait: unparseable status for ", &*id, b"."].concat()),
         };
-        if let Ok(snapshot) = &snapshot {
-            let get = |key| snapshot.get(key).map(Value::as_field).unwrap_or_default();
-            let status = get("status");
-            let has_ended = status.is_truthy() && !status.is("running") && !status.is("unknown");
-            let legs = get("legsTotal").finite().filter(|&total| total > 0.0 && get("type").is("wave"));
-            if has_ended || legs.is_some_and(|total| get("legsComplete").js_number() >= total) {
-                // Legs can all end while the wave still says that it runs. That must not use up its one notification.
-                let notify = (has_ended && marks.consume(self.id())).then(|| self.terminal_event(snapshot));
-                return Step::Finish { doc: self.doc(snapshot, false, now), notify };
-            }
+        if let Ok(snapshot) = &snapshot
+            && is_over(snapshot)
+        {
+            // Legs can all end while the wave still says that it runs. That must not use up its one notification.
+            let notifies = has_ended(snapshot) && marks.consume(self.id.as_field());
+            let notify = notifies.then(|| self.terminal_event(snapshot));
+            return Step::Finish { doc: doc(snapshot.clone(), false, now - self.start), notify };
         }
         if snapshot.is_ok() || self.latest.is_err() {
             self.latest = snapshot;
         }
         match &self.latest {
-            _ if now < self.deadline => Step::Sleep(self.poll_interval.min(self.deadline - now)),
-            Ok(snapshot) => Step::Finish { doc: self.doc(snapshot, true, now), notify: None },
-            Err(problem) => Step::Fail(problem.clone()),
+            _ if now < self.deadline => Step::Sleep { sleep: self.poll_interval.min(self.deadline - now) },
+            Ok(snapshot) => Step::Finish { doc: doc(snapshot.clone(), true, now - self.start), notify: None },
+            Err(problem) => Step::Fail { failure: Text::from_wtf8(problem) },
         }
     }
 
-    fn doc(&self, snapshot: &Object, timed_out: bool, now: f64) -> Vec<u8> {
-        let mut doc = snapshot.clone();
-        doc.remove("next_poll");
-        doc.set("timedOut", Value::Bool(timed_out));
-        doc.set("waitedMs", now - self.start);
-        if timed_out {
-            doc.set("hint", TIMEOUT_HINT);
-        }
-        doc.to_json_bytes()
-    }
-
-    fn terminal_event(&self, snapshot: &Object) -> Vec<u8> {
-        let is_council = snapshot.get("type").is_some_and(|kind| kind.as_field().is("council-run"));
+    fn terminal_event(&self, snapshot: &Object) -> Text {
+        let is_council = field(snapshot, "type").is("council-run");
         let mut out = Printer::default();
         out.object(|event| {
             event.field("event", if is_council { "run-terminal" } else { "wave-terminal" }).field("id", &self.id);
             event.field("status", &snapshot.get("status"));
             event.optional("exitCode", &snapshot.get("exitCode").filter(|code| **code != Value::Null));
         });
-        out.finish()
+        Text::from_wtf8(&out.finish())
     }
+}
+
+/// Whether a snapshot, given as JSON, ends a wait.
+pub fn is_terminal_snapshot(json: &[u8]) -> bool {
+    snapshot(json).is_some_and(|snapshot| is_over(&snapshot))
+}
+
+/// The text of the doc for a snapshot, given as JSON.
+pub fn wait_doc(json: &[u8], timed_out: bool, waited_ms: f64) -> Text {
+    doc(snapshot(json).unwrap_or_default(), timed_out, waited_ms)
+}
+
+fn field<'a>(snapshot: &'a Object, key: &str) -> Field<'a> {
+    snapshot.get(key).map(Value::as_field).unwrap_or_default()
+}
+
+fn has_ended(snapshot: &Object) -> bool {
+    let status = field(snapshot, "status");
+    status.is_truthy() && !status.is("running") && !status.is("unknown")
+}
+
+fn is_over(snapshot: &Object) -> bool {
+    let legs_complete = field(snapshot, "legsComplete").js_number();
+    let has_no_leg_left = field(snapshot, "legsTotal").finite().is_some_and(|all| all > 0.0 && legs_complete >= all);
+    has_ended(snapshot) || (field(snapshot, "type").is("wave") && has_no_leg_left)
+}
+
+fn doc(mut snapshot: Object, timed_out: bool, waited_ms: f64) -> Text {
+    snapshot.remove("next_poll");
+    snapshot.set("timedOut", Value::Bool(timed_out));
+    snapshot.set("waitedMs", waited_ms);
+    if timed_out {
+        snapshot.set("hint", TIMEOUT_HINT);
+    }
+    Text::from_wtf8(&snapshot.to_json_bytes())
 }
 
 /// The keys of a status, if it parses to something truthy.

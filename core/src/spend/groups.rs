@@ -1,0 +1,146 @@
+//! Putting rows into groups by one or more keys.
+
+use super::{Column, Dimension, Labels};
+use crate::Text;
+use crate::hash::OrderedSet;
+use crate::names::{Name, Names, PerName};
+use crate::time::{Calendar, Zone, day_key};
+
+/// Where one key of a row comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Grouping {
+    /// The first of these columns that it has.
+    Columns(&'static [Column]),
+    /// The day of its time in the query's zone.
+    Day,
+    /// The month of that day.
+    Month,
+}
+
+impl From<Dimension> for Grouping {
+    fn from(dimension: Dimension) -> Self {
+        Self::Columns(match dimension {
+            Dimension::Model => &[Column::Model],
+            Dimension::Wave => &[Column::Wave],
+            Dimension::Council => &[Column::CouncilRun, Column::CouncilName],
+            Dimension::Project => &[Column::Project],
+            Dimension::Op => &[Column::Op],
+            Dimension::Run => &[Column::Run],
+            Dimension::Tag => &[Column::Tag],
+            Dimension::Role => &[Column::Role],
+            Dimension::Stage => &[Column::Stage],
+            Dimension::Host => &[Column::Host],
+            Dimension::Day => return Self::Day,
+            Dimension::Month => return Self::Month,
+        })
+    }
+}
+
+impl Grouping {
+    pub fn columns(self) -> &'static [Column] {
+        match self {
+            Self::Columns(columns) => columns,
+            Self::Day | Self::Month => &[],
+        }
+    }
+}
+
+/// The values of one key, numbered.
+#[derive(Debug)]
+struct Level {
+    grouping: Grouping,
+    keys: Names,
+    /// The groups down to this key, in order of first appearance: each is a group of the level above and a key here.
+    groups: OrderedSet<(usize, Name)>,
+}
+
+/// Some sum for each combination of keys, in order of first appearance.
+#[derive(Debug)]
+pub(crate) struct Groups<S> {
+    levels: Vec<Level>,
+    zone: Zone,
+    /// The key of the rows that have none.
+    default_key: Option<Text>,
+    sums: Vec<S>,
+}
+
+impl<S: Default> Groups<S> {
+    /// Groups by at least one key.
+    pub fn new(groupings: &[Grouping], zone: Zone, default_key: Option<Text>) -> Self {
+        let level = |&grouping| Level { grouping, keys: Names::default(), groups: OrderedSet::default() };
+        Self { levels: groupings.iter().map(level).collect(), zone, default_key, sums: Vec::new() }
+    }
+
+    /// Gives `add` the sum of each row's group, with the row's index in `rows`.
+    #[inline]
+    pub fn add(&mut self, labels: &Labels, rows: &[usize], mut add: impl FnMut(&mut S, usize)) {
+        let mut groups = vec![0; rows.len()];
+        for (depth, level) in self.levels.iter_mut().enumerate() {
+            let keys = level.keys_of(labels, rows, &self.zone, self.default_key.as_ref());
+            for (group, key) in groups.iter_mut().zip(keys) {
+                *group = level.group(depth, *group, key);
+            }
+        }
+        self.sums.resize_with(self.levels.last().map_or(1, |level| level.groups.len()), S::default);
+        for (index, group) in groups.into_iter().enumerate() {
+            add(&mut self.sums[group], index);
+        }
+    }
+
+    /// The sum of each group.
+    pub fn sums(&self) -> &[S] {
+        &self.sums
+    }
+
+    /// The keys of the group with this index in [`Groups::sums`].
+    pub fn keys(&self, mut group: usize) -> Vec<Option<Text>> {
+        let mut keys = Vec::with_capacity(self.levels.len());
+        for level in self.levels.iter().rev() {
+            let (above, key) = level.groups[group];
+            keys.push(level.keys.get(key).cloned());
+            group = above;
+        }
+        keys.reverse();
+        keys
+    }
+}
+
+impl Level {
+    #[inline]
+    fn group(&mut self, depth: usize, above: usize, key: Name) -> usize {
+        // At the top, groups and keys are numbered in the same order, but for the group with no key. That saves a hash.
+        if depth == 0 {
+            for guess in [key.index().wrapping_sub(1), key.index()] {
+                if self.groups.get_index(guess) == Some(&(above, key)) {
+                    return guess;
+                }
+            }
+        }
+        self.groups.insert_full((above, key)).0
+    }
+
+    fn keys_of(&mut self, labels: &Labels, rows: &[usize], zone: &Zone, default_key: Option<&Text>) -> Vec<Name> {
+        let Grouping::Columns(columns) = self.grouping else { return self.dates_of(labels, rows, zone) };
+        let mut known = PerName::new(&labels.names);
+        let key_of = |&row: &usize| {
+            let name = columns.iter().map(|&column| labels.name(column, row)).find(|&name| name != Name::NONE);
+            known.get(name.unwrap_or(Name::NONE), |text| self.keys.share(text.or(default_key)))
+        };
+        rows.iter().map(key_of).collect()
+    }
+
+    fn dates_of(&mut self, labels: &Labels, rows: &[usize], zone: &Zone) -> Vec<Name> {
+        let cut = if self.grouping == Grouping::Month { "-DD".len() } else { 0 };
+        let mut calendar = Calendar::new(zone);
+        let mut last = (None, Name::NONE);
+        let key_of = |&row: &usize| {
+            let day = calendar.day(labels.times[row]);
+            if day != last.0 {
+                let date = day.map(day_key);
+                last = (day, self.keys.add_some(date.as_ref().map(|date| &date[..date.len() - cut])));
+            }
+            last.1
+        };
+        rows.iter().map(key_of).collect()
+    }
+}

@@ -1,0 +1,256 @@
+//! Adding up the rows that count. A scan and the side index differ only in how they find those.
+
+use std::cmp::Ordering;
+
+use super::prices::Rates;
+use super::rows::Basis;
+use super::runs::{RunKey, RunSet, is_failure};
+use super::sums::Totals;
+use super::{
+    Budget, Call, Calls, Column, Group, Grouping, Groups, Labels, Money, Pricing, Reader, Reading, Rollup, Rows,
+    RunTotal, Selection, Times, Tokens,
+};
+use crate::Text;
+use crate::hash::Map;
+use crate::json::Skipped;
+use crate::names::PerName;
+use crate::time::Zone;
+
+/// What a query asks for.
+#[derive(Clone, Debug)]
+pub(super) enum Want {
+    Rollup {
+        groupings: Vec<Grouping>,
+        has_list_keys: bool,
+        budget: Option<f64>,
+    },
+    Calls,
+    /// The own calls of each of these runs.
+    RunTotals(Vec<RunKey>),
+}
+
+/// A checked query.
+#[derive(Clone, Debug)]
+pub(super) struct Plan {
+    pub want: Want,
+    pub selection: Selection,
+    /// Only the calls of this run and its descendants.
+    pub tree: Option<RunKey>,
+    /// Only the own calls of these runs.
+    pub runs: Option<RunSet>,
+    pub only_wasted: bool,
+    pub zone: Zone,
+    pub pricing: Pricing,
+}
+
+impl Plan {
+    pub fn groupings(&self) -> &[Grouping] {
+        match &self.want {
+            Want::Rollup { groupings, .. } => groupings,
+            Want::Calls | Want::RunTotals(_) => &[],
+        }
+    }
+
+    /// The columns that it filters or groups by.
+    pub fn columns(&self) -> impl Iterator<Item = Column> {
+        self.groupings().iter().flat_map(|grouping| grouping.columns()).copied().chain(self.selection.columns())
+    }
+
+    pub fn reader(&self) -> Reader {
+        let mut columns = vec![Column::Status, Column::Run];
+        columns.extend(self.columns());
+        if self.pricing.has_rates() {
+            columns.push(Column::Model);
+        }
+        columns.sort_unstable();
+        columns.dedup();
+        Reader {
+            columns,
+            times: Times::Stored,
+            reading: Reading::Checked(self.pricing.clone()),
+            links: self.tree.is_some(),
+            text: matches!(self.want, Want::Calls),
+        }
+    }
+
+    /// The runs whose calls it asks for, given the members of its tree. It is `None` for all calls.
+    pub fn members(&self, tree: Option<RunSet>) -> Option<RunSet> {
+        match (tree, &self.runs) {
+            (Some(tree), Some(runs)) => Some(tree.intersection(runs).copied().collect()),
+            (tree, runs) => tree.or_else(|| runs.clone()),
+        }
+    }
+}
+
+/// One call, or a subtotal of calls that agree in all that the query looks at.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Item {
+    pub totals: Totals,
+    pub basis: Basis,
+    pub is_wasted: bool,
+}
+
+impl Item {
+    /// Estimates its amount, if it has none and the rates cover its counts.
+    #[inline]
+    pub fn price(&mut self, rates: Option<&Rates>) {
+        if self.basis == Basis::Counts
+            && let Some(amount) = rates.and_then(|rates| rates.estimate(&self.totals.tokens))
+        {
+            self.totals.amount = amount;
+            self.totals.unpriced_calls = 0;
+        }
+    }
+}
+
+impl Rows {
+    #[inline]
+    pub(super) fn item(&self, index: usize, is_wasted: bool) -> Item {
+        let row = &self.rows[index];
+        let totals = Totals::of_call(Money::from_dollars(row.amount), Tokens::rounded(row.counts));
+        Item { totals, basis: row.basis, is_wasted }
+    }
+
+    /// For each of these rows, whether it was wasted: as its run was if that has ended, and otherwise by its status.
+    pub(super) fn wasted(&self, rows: &[usize], mut ended_in_vain: impl FnMut(RunKey) -> Option<bool>) -> Vec<bool> {
+        let mut by_run = PerName::new(&self.labels.names);
+        let mut by_status = PerName::new(&self.labels.names);
+        let is_wasted = |&row: &usize| {
+            let of_run = by_run.get(self.labels.name(Column::Run, row), |id| ended_in_vain(RunKey::of(id?)));
+            let status = self.labels.name(Column::Status, row);
+            of_run.unwrap_or_else(|| by_status.get(status, |status| status.is_some_and(|word| is_failure(word))))
+        };
+        rows.iter().map(is_wasted).collect()
+    }
+}
+
+/// An answer in the making.
+#[derive(Debug)]
+pub(super) struct Tally {
+    pub plan: Plan,
+    /// See [`Plan::members`].
+    pub members: Option<RunSet>,
+    total: Totals,
+    wasted: Totals,
+    groups: Groups<Totals>,
+    calls: Vec<Call>,
+    by_run: Map<RunKey, (Totals, Option<f64>)>,
+}
+
+impl Tally {
+    pub fn new(plan: Plan, members: Option<RunSet>) -> Self {
+        Self {
+            groups: Groups::new(plan.groupings(), plan.zone.clone(), None),
+            plan,
+            members,
+            total: Totals::default(),
+            wasted: Totals::default(),
+            calls: Vec::new(),
+            by_run: Map::default(),
+        }
+    }
+
+    /// Takes those rows of a block that count by the rule for keys.
+    pub fn add_rows(&mut self, block: &Rows, mut rows: Vec<usize>, ended_in_vain: impl FnMut(RunKey) -> Option<bool>) {
+        let labels = &block.labels;
+        if let Some(members) = &self.members {
+            let mut known = PerName::new(&labels.names);
+            let is_member = |id: Option<&Text>| id.is_some_and(|id| members.contains(&RunKey::of(id)));
+            rows.retain(|&row| known.get(labels.name(Column::Run, row), is_member));
+        }
+        self.plan.selection.retain(labels, &mut rows);
+        let wasted = block.wasted(&rows, ended_in_vain);
+        let mut items: Vec<Item> = rows.iter().zip(wasted).map(|(&row, wasted)| block.item(row, wasted)).collect();
+        self.refine(labels, &mut rows, &mut items);
+        match self.plan.want {
+            Want::Rollup { .. } => self.sum(labels, &rows, &items),
+            Want::Calls => {
+                let call = |(&row, item): (&usize, &Item)| Call::new(block.line(row), &block.rows[row], &item.totals);
+                self.calls.extend(rows.iter().zip(&items).map(call));
+            }
+            Want::RunTotals(_) => self.sum_by_run(labels, &rows, &items),
+        }
+    }
+
+    /// Leaves out what is not wasted, if the query asks so, and applies the caller's prices.
+    fn refine(&self, labels: &Labels, rows: &mut Vec<usize>, items: &mut Vec<Item>) {
+        if self.plan.only_wasted {
+            let mut wasted = items.iter().map(|item| item.is_wasted);
+            rows.retain(|_| wasted.next() == Some(true));
+            items.retain(|item| item.is_wasted);
+        }
+        if self.plan.pricing.has_rates() {
+            let mut rates = PerName::new(&labels.names);
+            for (&row, item) in rows.iter().zip(items) {
+                item.price(rates.get(labels.name(Column::Model, row), |model| self.plan.pricing.rates(model?)));
+            }
+        }
+    }
+
+    fn sum(&mut self, labels: &Labels, rows: &[usize], items: &[Item]) {
+        for item in items {
+            self.total.add(&item.totals);
+            if item.is_wasted {
+                self.wasted.add(&item.totals);
+            }
+        }
+        self.groups.add(labels, rows, |sums, index| sums.add(&items[index].totals));
+    }
+
+    fn sum_by_run(&mut self, labels: &Labels, rows: &[usize], items: &[Item]) {
+        for (&row, item) in rows.iter().zip(items) {
+            let run = labels.text(Column::Run, row).map_or(RunKey::NONE, |id| RunKey::of(id));
+            let (totals, last_time) = self.by_run.entry(run).or_default();
+            totals.add(&item.totals);
+            let time = labels.times[row];
+            if !time.is_nan() && last_time.is_none_or(|last| time > last) {
+                *last_time = Some(time);
+            }
+        }
+    }
+
+    pub fn into_rollup(self, duplicates: u64, skipped: Skipped) -> Rollup {
+        let (has_list_keys, budget) = match self.plan.want {
+            Want::Rollup { has_list_keys, budget, .. } => (has_list_keys, budget),
+            Want::Calls | Want::RunTotals(_) => (false, None),
+        };
+        let sums = self.groups.sums().iter().enumerate();
+        let mut ranked: Vec<_> = sums.map(|(group, totals)| (totals, self.groups.keys(group))).collect();
+        ranked.sort_unstable_by(|a, b| b.0.amount.cmp(&a.0.amount).then_with(|| compare_keys(&a.1, &b.1)));
+        let group = |(totals, keys): (&Totals, Vec<Option<Text>>)| Group {
+            key: keys.first().cloned().flatten(),
+            keys: if has_list_keys { keys } else { Vec::new() },
+            sums: totals.to_sums(),
+        };
+        Rollup {
+            total: self.total.to_sums(),
+            groups: ranked.into_iter().map(group).collect(),
+            wasted: self.wasted.to_sums(),
+            duplicates,
+            time_zone: self.plan.zone.name().into(),
+            budget: budget.map(|limit| Budget::new(limit, &self.total)),
+            skipped,
+        }
+    }
+
+    pub fn into_calls(self, skipped: Skipped) -> Calls {
+        Calls { calls: self.calls, skipped }
+    }
+
+    pub fn into_run_totals(self) -> Vec<RunTotal> {
+        let Want::RunTotals(runs) = &self.plan.want else { return Vec::new() };
+        let total = |run| {
+            let (totals, last_ts) = self.by_run.get(run).copied().unwrap_or_default();
+            RunTotal { sums: totals.to_sums(), last_ts }
+        };
+        runs.iter().map(total).collect()
+    }
+}
+
+/// The order of keys, with those that are missing last.
+fn compare_keys(a: &[Option<Text>], b: &[Option<Text>]) -> Ordering {
+    fn rank(key: &Option<Text>) -> (bool, &Option<Text>) {
+        (key.is_none(), key)
+    }
+    a.iter().map(rank).cmp(b.iter().map(rank))
+}
