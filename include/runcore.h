@@ -100,7 +100,7 @@ typedef enum {
 typedef enum {
   // Its change merged, or waits to.
   RUNCORE_CLASS_CHANGES = 0,
-  // It changed nothing, was skipped, or was stopped by its user.
+  // It succeeded without a change, was skipped, or was stopped by its user.
   RUNCORE_CLASS_NONE = 1,
   // It refused its task.
   RUNCORE_CLASS_REFUSED = 2,
@@ -254,6 +254,8 @@ typedef struct {
   runcore_str error;
   // The commit that the verdict is about.
   runcore_str commit;
+  // How many of its calls have no price, and so are missing from its cost.
+  double unpriced_calls;
 } runcore_row;
 
 // The answer to a history query or a poll.
@@ -274,7 +276,7 @@ typedef struct {
 
 // The counts and sums of some runs.
 typedef struct {
-  // The role, the model or the day as YYYY-MM-DD. It is unknown for the total, and for the runs that have none.
+  // What the runs share, or the first such thing. It is unknown for the total, and for the runs that have none.
   runcore_str key;
   // How many runs there are.
   uint64_t runs;
@@ -294,6 +296,16 @@ typedef struct {
   double last_change_ts;
   // The time taken by those whose start is known, if there are any.
   double duration_ms;
+  // How many of the changes have merged.
+  uint64_t merged;
+  // How many of the changes wait for a verdict.
+  uint64_t pending;
+  // How many of their calls have no price, and so are missing from the cost.
+  uint64_t unpriced_calls;
+  // If `by` was a list, one key for each of its items.
+  const runcore_str *const *keys;
+  // How many keys there are.
+  size_t key_count;
 } runcore_tally;
 
 // The answer to a summary query.
@@ -552,7 +564,8 @@ runcore_status runcore_history_rows(const runcore_history *history, const char *
 
 // Counts and sums of runs.
 //
-// query: {by: "role" | "model" | "day"}, and the keys of runcore_history_rows
+// query: {by: "role" | "model" | "day" | "month" | "host" | "stage", or a list of those},
+// and the keys of runcore_history_rows
 runcore_status runcore_history_summary(const runcore_history *history, const char *query, runcore_summary **out);
 
 // Starts to follow the runs that end from now on. With `last` or `since`, those runs of the past come first.

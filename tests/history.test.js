@@ -26,7 +26,7 @@ function workload(t, ...flags) {
 
 test('a row holds data, and null for what is not known', async () => {
   const log = [{ type: 'run_end' }, start(0, 1), pin(5, 'c0de'), end(5, 1, 'queued', { summary: 'Fix  it', tokens: 10, costUsd: 0.5 }), outcome(9, 'c0de', 'changed')];
-  const unknown = { ts: null, role: null, run: null, runId: null, model: null, result: null, class: 'problems', durationMs: null, tokens: null, costUsd: null, summary: null, error: null, commit: null };
+  const unknown = { ts: null, role: null, run: null, runId: null, model: null, result: null, class: 'problems', durationMs: null, tokens: null, costUsd: null, unpricedCalls: null, summary: null, error: null, commit: null };
   assert.deepEqual(await historyOf(log).rows(), {
     rows: [{ ...unknown, ts: T + 5, role: 'qa', run: 1, model: 'big', result: 'changed', class: 'changes', durationMs: 5, tokens: 10, costUsd: 0.5, summary: 'Fix  it', commit: 'c0de' }, unknown],
     covered: true,
@@ -44,7 +44,11 @@ for (const flags of [[], ['--legacy']]) {
     assert.deepEqual((await history.rows({ last: 30, classes: ['problems'], roles: ['feature'] })).rows.map(facts),
       expected.filter((row) => row.role === 'feature' && tumwater.summarizeRunRows([row]).total.problems).slice(0, 30).map(facts));
     const { groups } = await history.summary({ by: 'role' });
-    assert.deepEqual(groups.map(({ key, ...tally }) => ({ role: key, ...tally })), tumwater.summarizeRunRows(expected).roles);
+    // The general sums are exact, and tumwater's are floating-point.
+    const shared = ({ runs, changes, none, refused, problems, tokens, costUsd, lastChangeTs, durationMs }) => (
+      { runs, changes, none, refused, problems, tokens, cost: costUsd.toFixed(9), lastChangeTs, durationMs });
+    const { roles } = tumwater.summarizeRunRows(expected);
+    assert.deepEqual(groups.map((group) => [group.key, shared(group)]), roles.map((group) => [group.role, shared(group)]));
   });
 }
 

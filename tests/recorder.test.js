@@ -29,7 +29,7 @@ test('one run is one row, with its number, model, spend and verdict', async (t) 
   const [row] = (await recorder.history.rows()).rows, stored = await recorder.registry.find(run.id);
   assert.deepEqual(row, {
     ts: stored.endedAt, role: 'feature', run: 1, runId: run.id, model: 'big', result: 'changed', class: 'changes',
-    durationMs: stored.endedAt - stored.startedAt, tokens: 300, costUsd: 0.75, summary: 'ok \ud83e', error: null, commit: 'c0de',
+    durationMs: stored.endedAt - stored.startedAt, tokens: 300, costUsd: 0.75, unpricedCalls: null, summary: 'ok \ud83e', error: null, commit: 'c0de',
   });
   assert.deepEqual([stored.state, stored.stage, stored.meta, stored.resultRef], ['succeeded', 'edit', { ticket: 7 }, 'c0de']);
   assert.equal((await recorder.ledger.rollup({ where: { run: run.id } })).total.amount, 0.75);

@@ -1,9 +1,8 @@
 //! A harness's records in three vectors, with no other crate: one run that merges, and one whose owner dies.
 
-use runcore::event::Policy;
-use runcore::history::{self, Evidence};
+use runcore::history::{self, Search};
 use runcore::json::Chunk;
-use runcore::recorder::{Begin, Counters, Ending, MergeSearch, MergeUpdate, Places, Record, Trail};
+use runcore::recorder::{Begin, Counters, Ending, MergeUpdate, Places, Record, Trail};
 use runcore::registry::{Index, Liveness, Row};
 use runcore::spend::{self, Prices, Pricing, Summing};
 use runcore::time::{Clock, Zone};
@@ -53,9 +52,9 @@ impl Records {
     }
 
     fn update_merge(&mut self, run: &Record, update: &MergeUpdate) -> Result<()> {
-        let mut search = MergeSearch::of_run(run.id.clone());
-        let _ = search.take(&Evidence::read(Chunk::new(&self.log), Policy::GENERAL));
-        self.log.extend(search.update(update, self.now)?.0);
+        let state = Search::for_run(&run.id).run(&self.log)?.merge();
+        let (lines, _) = update.lines(&run.id, state, self.now)?;
+        self.log.extend(lines);
         Ok(())
     }
 }
@@ -76,10 +75,7 @@ fn main() -> Result<()> {
     let clock = Clock { now: records.now, zone: Zone::UTC };
     let rows = history::Query::default().rows(&records.log, &clock)?.rows;
     let facts = Vec::from_iter(rows.iter().map(|row| (row.run, row.result.clone(), row.cost_usd)));
-    assert_eq!(
-        facts,
-        [(Some(2.0), Some("aborted".into()), Some(0.25)), (Some(1.0), Some("changed".into()), Some(0.5))]
-    );
+    assert_eq!(facts, [(Some(2), Some("aborted".into()), Some(0.25)), (Some(1), Some("changed".into()), Some(0.5))]);
     let rollup = spend::Query::default().rollup(&records.ledger, &records.log, &Prices::default(), &clock)?;
     assert_eq!((rollup.total.amount, rollup.wasted.amount, records.index.running().count()), (0.75, 0.25, 0));
     Ok(())

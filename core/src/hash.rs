@@ -41,13 +41,6 @@ impl Digest {
         Self([hash as u64, (hash >> 64) as u64])
     }
 
-    /// A digest of this and a number.
-    #[inline]
-    pub(crate) fn and(self, number: u64) -> Self {
-        let mixed = u128::from(number ^ self.0[1]) * 0x9e37_79b9_7f4a_7c15;
-        Self([self.0[0] ^ mixed as u64 ^ (mixed >> 64) as u64, self.0[1] ^ number.wrapping_add(1)])
-    }
-
     /// Half of it, for where a collision is harmless.
     pub fn short(self) -> u64 {
         self.0[0]

@@ -53,8 +53,6 @@ pub mod registry;
 pub mod scan;
 pub mod spend;
 #[doc(hidden)]
-pub mod table;
-#[doc(hidden)]
 pub mod text;
 pub mod time;
 

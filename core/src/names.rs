@@ -1,9 +1,7 @@
 //! Strings that repeat, kept once and referred to by number.
 
-use std::num::NonZeroU32;
-
 use crate::Text;
-use crate::hash::{self, Digest, DigestSet, OrderedSet};
+use crate::hash::{self, OrderedSet};
 use crate::json::Field;
 
 /// The number of a string in a [`Names`].
@@ -115,36 +113,6 @@ impl<'a, T: Copy> PerName<'a, T> {
     #[inline]
     pub fn get(&mut self, name: Name, work_out: impl FnOnce(Option<&Text>) -> T) -> T {
         *self.known[name.index()].get_or_insert_with(|| work_out(self.names.get(name)))
-    }
-}
-
-/// The number of a digest in a [`Keys`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Key(NonZeroU32);
-
-impl Key {
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0.get() as usize - 1
-    }
-}
-
-/// Numbers for strings that are only ever compared.
-#[derive(Debug, Default)]
-pub(crate) struct Keys(DigestSet);
-
-impl Keys {
-    #[inline]
-    pub fn add(&mut self, digest: Digest) -> Key {
-        Key(NonZeroU32::MIN.saturating_add(self.0.insert_full(digest).0 as u32))
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn reserve(&mut self, count: usize) {
-        self.0.reserve(count);
     }
 }
 

@@ -45,7 +45,8 @@ pub extern "C" fn runcore_history_rows(
 
 /// Counts and sums of runs.
 ///
-/// query: {by: "role" | "model" | "day"}, and the keys of runcore_history_rows
+/// query: {by: "role" | "model" | "day" | "month" | "host" | "stage", or a list of those},
+/// and the keys of runcore_history_rows
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_history_summary(
     history: Option<&runcore_history>,

@@ -92,7 +92,7 @@ fn assert_records_agree(machine: &Machine, told: &[Told], case: &str) {
 
         let of_run = spend::Query { filter: Where { run: Some(id.clone()), ..Where::default() }, ..Default::default() };
         let spend::Rollup { total, wasted, .. } = recorder.ledger().rollup(&of_run).unwrap();
-        assert_eq!((row.cost_usd, row.tokens), (Some(total.amount), Some(total.tokens.total() as f64)), "{case}");
+        assert_eq!((row.cost_usd, row.tokens), (Some(total.amount), Some(total.tokens.total())), "{case}");
         assert_eq!(wasted.amount, if state == State::Succeeded { 0.0 } else { total.amount }, "{case}");
         assert!(cost.is_none_or(|cost| cost == total.amount), "{case}: {cost:?} became {}", total.amount);
         let is_pending = pending.iter().any(|merge| merge.run_id == *id);
@@ -233,7 +233,13 @@ fn of_two_final_verdicts_at_once_both_callers_and_history_get_the_same() {
         let reject = move || rejecter.merge_failed(&same_id, Failure { reason: "no".into(), is_final: true }).unwrap();
         let merges = overlap(&machine, (&one, operations, || merger.merge_done(&id).unwrap()), (&other, reject));
         let result = merger.history().rows(&Default::default()).unwrap().rows.remove(0).result;
-        assert!(merges.iter().flatten().all(|merge| merge.last_result == result), "{merges:?}, but {result:?}");
+        assert!(
+            merges
+                .iter()
+                .flatten()
+                .all(|merge| merge.last_result.clone().map(Text::from) == result.clone().map(Text::from)),
+            "{merges:?}, but {result:?}"
+        );
         merges.is_none()
     });
 }

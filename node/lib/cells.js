@@ -1,12 +1,21 @@
 'use strict';
 // Carries many values to Rust in one crossing. `src/cells.rs` describes the encoding.
 
-const UNDEFINED = 0, NULL = 1, BOOLEAN = 2, NUMBER = 3, STRING = 4, JSON_TEXT = 5, END = 6;
+const UNDEFINED = 0;
+const NULL = 1;
+const BOOLEAN = 2;
+const NUMBER = 3;
+const STRING = 4;
+const JSON_TEXT = 5;
+const END = 6;
+
 const CELLS_AT_ONCE = 2048;
 /** More than any one object or call needs. */
 const SPARE_CELLS = 32;
 
-const [FIRST_UNITS, MOST_SPARE_UNITS] = [1 << 15, 1 << 20];
+const FIRST_UNITS = 1 << 15;
+/** A writer whose text has grown past this is not kept for the next call. */
+const MOST_SPARE_UNITS = 1 << 20;
 /** A longer string is copied faster by Node than by a loop. */
 const SHORT_UNITS = 24;
 
@@ -16,17 +25,17 @@ let spare;
 
 /** Values on their way to Rust. Writing them makes no garbage, which would cost more to collect than they do to send. */
 class CellWriter {
-  /** An empty writer. @param {number} [count] How many values are to come, if that may be more than a batch. */
-  static take(count = 0) {
-    const writer = (count < CELLS_AT_ONCE && spare) || new CellWriter(Math.max(count, CELLS_AT_ONCE));
+  /** An empty writer, with room for one batch. */
+  static take() {
+    const writer = spare ?? new CellWriter();
     spare = undefined;
-    writer.length = writer.units = 0;
+    writer.length = 0;
+    writer.units = 0;
     return writer;
   }
 
-  /** @param {number} count */
-  constructor(count) {
-    this.cells = new Float64Array(2 * (count + SPARE_CELLS));
+  constructor() {
+    this.cells = new Float64Array(2 * (CELLS_AT_ONCE + SPARE_CELLS));
     this.length = 0;
     this.text = new Uint16Array(FIRST_UNITS);
     this.textBytes = Buffer.from(this.text.buffer);
@@ -35,23 +44,27 @@ class CellWriter {
 
   /** Adds to the text, and gives its end. @param {string} string */
   write(string) {
-    const start = this.units, { length } = string;
+    const start = this.units;
+    const { length } = string;
     if (start + length > this.text.length) this.grow(2 * (start + length));
     if (length > SHORT_UNITS) this.textBytes.write(string, 2 * start, 'utf16le');
     else for (let i = 0, { text } = this; i < length; i++) text[start + i] = string.charCodeAt(i);
-    return this.units = start + length;
+    this.units = start + length;
+    return this.units;
   }
 
   /** @param {number} units */
   grow(units) {
     const text = new Uint16Array(units);
     text.set(this.text);
-    [this.text, this.textBytes] = [text, Buffer.from(text.buffer)];
+    this.text = text;
+    this.textBytes = Buffer.from(text.buffer);
   }
 
   /** @param {unknown} value */
   push(value) {
-    let tag = UNDEFINED, number = 0;
+    let tag = UNDEFINED;
+    let number = 0;
     if (typeof value === 'number') {
       tag = NUMBER;
       number = value;
@@ -101,11 +114,4 @@ function jsonOrEmpty(value) {
   }
 }
 
-/** A few values as the two arguments that Rust takes them in. @param {unknown[]} values @returns {import('../types/native').Cells} */
-function cellsOf(values) {
-  const cells = CellWriter.take(values.length);
-  for (const value of values) cells.push(value);
-  return [cells.end(), cells.text];
-}
-
-module.exports = { CellWriter, cellsOf, sendInBatches };
+module.exports = { CellWriter, sendInBatches };

@@ -1,48 +1,28 @@
 'use strict';
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
-const { known, native } = require('./native.js');
+const { readRows } = require('./columns.js');
+const { native } = require('./native.js');
 const { pause } = require('./pause.js');
 
-/** @param {import('../types/native').Columns[]} batches */
+/** @param {import('../types/native').Columns[]} batches @returns {import('../types/index').Row[]} */
 function makeRows(batches) {
-  /** @type {import('../types/index').Row[]} */
-  const rows = [];
-  for (const [n, doubles, text, names, none] of batches) {
-    for (let i = 0, d = 0, at = 0; i < n.length; i += 11, d += 2) {
-      rows.push({
-        ts: known(doubles[d]),
-        role: names[n[i]],
-        run: n[i + 1] === none ? null : n[i + 1],
-        runId: n[i + 2] === none ? null : text.slice(at, at = n[i + 2]),
-        model: names[n[i + 3]],
-        result: names[n[i + 4]],
-        class: names[n[i + 5]],
-        durationMs: n[i + 6] === none ? null : n[i + 6],
-        tokens: n[i + 7] === none ? null : n[i + 7],
-        costUsd: known(doubles[d + 1]),
-        summary: n[i + 8] === none ? null : text.slice(at, at = n[i + 8]),
-        error: n[i + 9] === none ? null : text.slice(at, at = n[i + 9]),
-        commit: n[i + 10] === none ? null : text.slice(at, at = n[i + 10]),
-      });
-    }
-  }
-  return rows;
-}
-
-/** @param {import('../types/native').Columns[]} batches */
-function makeGroups(batches) {
-  const groups = [];
-  for (const [n, doubles, text, , none] of batches) {
-    for (let i = 0, d = 0, at = 0; i < n.length; i += 8, d += 3) {
-      groups.push({
-        key: n[i] === none ? null : text.slice(at, at = n[i]),
-        runs: n[i + 1], changes: n[i + 2], none: n[i + 3], refused: n[i + 4], problems: n[i + 5], tokens: n[i + 6],
-        costUsd: doubles[d], lastChangeTs: known(doubles[d + 1]), durationMs: n[i + 7] ? doubles[d + 2] : null,
-      });
-    }
-  }
-  return groups;
+  return readRows(batches, (next) => ({
+    ts: next.numberOrNull(),
+    role: next.name(),
+    run: next.numberOrNull(),
+    runId: next.text(),
+    model: next.name(),
+    result: next.name(),
+    class: next.name(),
+    durationMs: next.numberOrNull(),
+    tokens: next.numberOrNull(),
+    costUsd: next.numberOrNull(),
+    unpricedCalls: next.numberOrNull(),
+    summary: next.text(),
+    error: next.text(),
+    commit: next.text(),
+  }));
 }
 
 class History {
@@ -66,17 +46,18 @@ class History {
 
   /** @param {import('../types/index').SummaryQuery} [query] */
   async summary(query) {
-    const [answer, groups] = await this.#history.summary(...queryArguments(query));
-    return { ...JSON.parse(answer), groups: makeGroups(groups) };
+    return JSON.parse(await this.#history.summary(...queryArguments(query)));
   }
 
   /** @param {import('../types/index').HistoryQuery & { signal?: AbortSignal }} [options] */
   follow(options) {
     const [signal, query] = splitSignal(options);
     const follower = this.#history.follow(...queryArguments(query));
+    let skipped = '{"count":0,"lines":[]}';
     async function* rows() {
       while (!signal?.aborted) {
-        const [ended, more] = await follower.poll();
+        const [ended, skippedSoFar, more] = await follower.poll();
+        skipped = skippedSoFar;
         for (const row of makeRows(ended)) {
           if (signal?.aborted) return;
           yield row;
@@ -84,7 +65,7 @@ class History {
         await pause(more, signal);
       }
     }
-    const iterator = Object.defineProperty(rows(), 'skipped', { get: () => JSON.parse(follower.skipped()) });
+    const iterator = Object.defineProperty(rows(), 'skipped', { get: () => JSON.parse(skipped) });
     return /** @type {ReturnType<import('../types/index').History['follow']>} */ (iterator);
   }
 }

@@ -1,30 +1,39 @@
 //! `History`.
 
-use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
-use runcore::history::SummaryQuery;
-use runcore::json::{Field, Skipped, from_slice};
-use runcore_host::history::{Group, Row, RowFollower};
+use runcore::history::{RowView, SummaryQuery};
+use runcore::json::{Skipped, from_slice};
+use runcore_host::history::RowFollower;
 use runcore_host::{History, Present};
 
 use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
-use crate::columns::Columns;
+use crate::columns::{Batches, Columns};
 
-fn pack(rows: &[Row]) -> Vec<Columns> {
-    Columns::of(rows, |batch, row| {
-        let [ts, role, run, run_id, model, result, class, duration, tokens, cost, summary, error, commit] =
-            row.values();
-        batch.double(ts).name(role).whole(run).text(run_id).name(model).name(result).name(class);
-        batch.whole(duration).whole(tokens).double(cost).text(summary).text(error).text(commit);
-    })
-}
-
-pub(crate) fn pack_tally(batch: &mut Columns, [counts @ .., cost, last_change, duration]: [Field; 9]) {
-    // The sum of a caller's durations can be any double, so no value can stand for its absence.
-    let is_timed = Field::Number(u8::from(!duration.is_nullish()).into());
-    counts.into_iter().fold(batch, Columns::whole).whole(is_timed).double(cost).double(last_change).double(duration);
+/// `makeRows` in `lib/history.js` reads the values in this order.
+fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
+    let name = |name: Option<&'a runcore::Text>| name.map(|name| &**name);
+    let mut batches = Batches::default();
+    for row in rows {
+        batches
+            .next_row()
+            .number(Some(row.ts))
+            .name(name(row.role))
+            .number(row.run)
+            .text(row.run_id)
+            .name(name(row.model))
+            .name(name(row.result))
+            .name(Some(row.class().as_str().as_bytes()))
+            .number(row.duration_ms)
+            .number(row.tokens)
+            .number(row.cost_usd)
+            .number(row.unpriced_calls)
+            .text(row.summary)
+            .text(row.error)
+            .text(row.commit);
+    }
+    batches.finish()
 }
 
 #[napi]
@@ -42,63 +51,56 @@ pub fn history_of_bytes(bytes: &[u8]) -> Answer<NativeHistory> {
 
 #[napi]
 impl NativeHistory {
+    /// The rows, `covered`, and `skipped` as JSON.
     #[napi]
     pub fn rows(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Vec<Columns>, bool, Str)> {
         let history = self.0.clone();
         promise(move || {
-            let answer = history.rows_at(&from_slice("query", &query)?, &Present { now, tz })?;
-            Ok((pack(&answer.rows), answer.covered, Str::json(&answer.skipped)))
+            let found = history.find_at(&from_slice("query", &query)?, &Present { now, tz })?;
+            Ok((pack(found.views()), found.covered, Str::json(&found.skipped)))
         })
     }
 
-    /// The answer without its groups, and the groups.
     #[napi]
-    pub fn summary(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
+    pub fn summary(&self, query: Str, now: f64, tz: Option<String>) -> Promise<Str> {
         let history = self.0.clone();
         promise(move || {
             let SummaryQuery { by, runs } = SummaryQuery::from_json(&query)?;
-            let mut summary = history.summary_at(by, &runs, &Present { now, tz })?;
-            let groups = Columns::of(&take(&mut summary.groups), |batch, Group { key, tally }| {
-                pack_tally(batch.text(key.into()), tally.values());
-            });
-            Ok((Str::json(&summary), groups))
+            Ok(Str::json(&history.summary_at(by, &runs, &Present { now, tz })?))
         })
     }
 
     #[napi]
     pub fn follow(&self, query: Str, now: f64, tz: Option<String>) -> Answer<NativeRowFollower> {
         answer(|| {
-            let (query, present) = (from_slice("query", &query)?, Present { now, tz });
-            let following = Arc::new(Mutex::new(Following(self.0.follow_at(&query, &present)?, Skipped::default())));
-            Ok(NativeRowFollower { following })
+            let follower = self.0.follow_at(&from_slice("query", &query)?, &Present { now, tz })?;
+            Ok(NativeRowFollower(Arc::new(Mutex::new(Following { follower, skipped: Skipped::default() }))))
         })
     }
 }
 
-/// A follower, and all that it has skipped.
-struct Following(RowFollower, Skipped);
-
-#[napi]
-pub struct NativeRowFollower {
-    following: Arc<Mutex<Following>>,
+struct Following {
+    follower: RowFollower,
+    /// All that it has skipped so far.
+    skipped: Skipped,
 }
+
+/// Only Node's thread pool takes this lock, since a poll holds it for a whole scan.
+#[napi]
+pub struct NativeRowFollower(Arc<Mutex<Following>>);
 
 #[napi]
 impl NativeRowFollower {
-    /// The rows, and whether there are more.
+    /// The rows, all that it has skipped so far as JSON, and whether there are more.
     #[napi]
-    pub fn poll(&self) -> Promise<(Vec<Columns>, bool)> {
-        let following = Arc::clone(&self.following);
+    pub fn poll(&self) -> Promise<(Vec<Columns>, Str, bool)> {
+        let following = Arc::clone(&self.0);
         promise(move || {
             let mut following = locked(&following);
-            let ended = following.0.poll()?;
-            following.1.append(ended.skipped);
-            Ok((pack(&ended.rows), ended.more))
+            let (runs, ended) = following.follower.poll_found()?;
+            following.skipped.append(ended.skipped);
+            let rows = pack(runs.iter().flat_map(|found| found.views().rev()));
+            Ok((rows, Str::json(&following.skipped), ended.more))
         })
-    }
-
-    #[napi]
-    pub fn skipped(&self) -> Answer<Str> {
-        guarded(|| Str::json(&locked(&self.following).1))
     }
 }

@@ -95,6 +95,11 @@ export class Follower implements AsyncIterable<Event> {
 
 export type ResultClass = 'changes' | 'none' | 'refused' | 'problems';
 
+/** The results that runcore itself logs. Any other is another writer's word, or the reason why a merge failed. */
+export type RunResult =
+  | 'changed' | 'queued' | 'rejected' | 'no_change' | 'skipped' | 'user_aborted' | 'refused'
+  | 'error' | 'aborted' | 'timed_out' | 'over_budget' | (string & {});
+
 /** One finished run. What the log does not say is `null`. */
 export interface Row {
   ts: number | null;
@@ -103,11 +108,13 @@ export interface Row {
   runId: string | null;
   model: string | null;
   /** For a change, the merge's verdict, or `queued` while there is none. */
-  result: string | null;
+  result: RunResult | null;
   class: ResultClass;
   durationMs: number | null;
   tokens: number | null;
   costUsd: number | null;
+  /** How many of its calls have no price, and so are missing from `costUsd`. */
+  unpricedCalls: number | null;
   summary: string | null;
   error: string | null;
   commit: string | null;
@@ -121,16 +128,33 @@ export interface HistoryQuery {
   roles?: readonly string[];
   classes?: readonly (ResultClass | 'merged')[];
   models?: readonly string[];
+  /** Text in the run's `role#run`, model, result, summary, error, commit or id, whatever its case. */
   grep?: string;
   /** An IANA name. The default is the local zone. */
   timeZone?: string;
 }
 
+/** `stage` is the one that a run ended in. */
+export type RunGrouping = 'role' | 'model' | 'day' | 'month' | 'host' | 'stage';
+
 export interface SummaryQuery extends HistoryQuery {
-  by?: 'role' | 'model' | 'day';
+  by?: RunGrouping;
+}
+
+export interface Summary<Key = string | null> {
+  groups: (Tally & { key: Key })[];
+  total: Tally;
+  covered: boolean;
+  skipped: Skipped;
 }
 
 export interface Tally extends Record<'runs' | ResultClass | 'tokens' | 'costUsd', number> {
+  /** How many of the `changes` have merged. */
+  merged: number;
+  /** How many of the `changes` wait for a verdict. */
+  pending: number;
+  /** How many calls have no price, and so are missing from `costUsd`. */
+  unpricedCalls: number;
   lastChangeTs: number | null;
   durationMs: number | null;
 }
@@ -141,7 +165,9 @@ export class History {
   static fromBytes(bytes: Uint8Array): History;
   /** Newest first. `covered` is false if the log begins after `since`. */
   rows(query?: HistoryQuery): Promise<{ rows: Row[]; covered: boolean; skipped: Skipped }>;
-  summary(query?: SummaryQuery): Promise<{ groups: (Tally & { key: string | null })[]; total: Tally; covered: boolean; skipped: Skipped }>;
+  summary(query?: SummaryQuery): Promise<Summary>;
+  /** With a list for `by`, each `key` is a list in the same order. */
+  summary(query: HistoryQuery & { by: readonly RunGrouping[] }): Promise<Summary<(string | null)[]>>;
   /** Rows as runs end, from now on. With `last` or `since`, those runs of the past come first. */
   follow(options?: HistoryQuery & { signal?: AbortSignal }): AsyncGenerator<Row, void> & { readonly skipped: Skipped };
 }

@@ -2,13 +2,13 @@
 
 import type { DshAddon } from './native-dsh';
 import type { RegistryAddon, RegistryHandle } from './native-registry';
-import type { Widths } from './tumwater';
+import type { Column, LogState, ResultClass, Tally } from './tumwater';
 
 /** Many values, as `src/cells.rs` describes. */
 export type Cells = [Float64Array, Uint16Array];
 
-/** Many records, as `src/columns.rs` describes. */
-export type Columns = [wholes: Int32Array | Float64Array, doubles: Float64Array, text: string, names: any[], none: number];
+/** Many rows, as `src/columns.rs` describes. */
+export type Columns = [rows: number, numbers: Float64Array, strings: Int32Array, text: string, names: (string | null)[]];
 
 /** An error's fields, as `src/errors.rs` describes. */
 export interface Failure { code: import('./index').ErrorCode; message: string; path?: string; cause?: SystemFailure }
@@ -22,14 +22,8 @@ type Class<T, Arguments extends unknown[] = []> = new (...parameters: Arguments)
 
 export interface NativeHistory {
   rows(...query: Query): Promise<[Columns[], boolean, string]>;
-  summary(...query: Query): Promise<[string, Columns[]]>;
-  rowsTable(...query: [...Query, coloured: boolean]): [string, number, boolean];
-  summaryTable(...query: [...Query, coloured: boolean]): [string, number, boolean];
-  follow(...query: [...Query, coloured: boolean]): {
-    poll(): Promise<[Columns[], boolean]>;
-    pollTable(): [string, number, boolean];
-    skipped(): string;
-  };
+  summary(...query: Query): Promise<string>;
+  follow(...query: Query): { poll(): Promise<[rows: Columns[], skipped: string, more: boolean]> };
 }
 
 export interface NativeLog {
@@ -71,38 +65,42 @@ export interface NativeRecordedRun {
   end(ending: string): Promise<string>;
 }
 
-export interface TumwaterTables {
-  groupFields: string[];
-  widthColumns: (keyof Widths)[];
-  missingValueTexts: string[];
-}
-
-export interface TumwaterEventTables {
-  eventTypes: Record<string, { fields: string[]; side: 'pins' | 'outcomes' | null }>;
-  recoveryPrefix: string;
-}
-
-export type RowSink = (rows: Columns, first: number, total: number) => void;
+/** The line for standard error, or else a value. */
+type OrRefusal<T> = [string | null, T | null];
 
 interface TumwaterLogs {
   append(root: string, event: string): string | null;
   tail(root: string, limit: number): [string[], number];
-  window(root: string, day: string, tz: Tz): [string[], boolean, number, 'ok' | 'empty' | 'unreadable'];
+  window(root: string, day: string, tz: Tz): [string[], boolean, number, LogState];
+  state(root: string): LogState;
   since(root: string, ms: number, now: number, tz: Tz): [number, string[], boolean];
-  lastRows(root: string, limit: number, roles: Roles, tz: Tz, sink: RowSink): void;
-  rowsSince(root: string, window: [number, number | null], roles: Roles, now: number, tz: Tz, sink: RowSink): boolean;
-  command(
-    root: string, args: readonly string[], roleIds: readonly string[] | undefined, now: number, tz: Tz,
-  ): [string | null, [string[], { poll(): string } | null] | null];
+  lastRows(root: string, limit: number, roles: Roles, tz: Tz): Columns[];
+  rowsSince(root: string, since: number, until: number | null, roles: Roles, now: number, tz: Tz): [Columns[], boolean];
+  command(root: string, args: readonly string[], roleIds: readonly string[] | undefined): OrRefusal<TumwaterCommand>;
+}
+
+export interface TumwaterCommand {
+  mode(): 'once' | 'follow' | 'live-summary';
+  output(now: number, tz: Tz, isTerminal: boolean): string;
+}
+
+interface TumwaterEvents {
+  addToJoin(...events: Cells): void;
+  add(...events: Cells): void;
+  rows(limit: number, roles: Roles, tz: Tz): Columns[];
 }
 
 export interface TumwaterMerges {
   addPins(...pins: Cells): void;
   addOutcomes(...outcomes: Cells): void;
-  resolve(run: Float64Array, text?: Uint16Array): boolean;
-  sha(pin: number): string;
+  resolve(
+    ended: number, isHeld: boolean, started: number, floor: number, top: number | undefined,
+  ): [claimed: number, pin: number | null, outcome: number | null] | null;
+  oddSha(pin: number): string;
   verdict(outcome: number): string;
 }
+
+type TumwaterGroup = Omit<Tally, 'lastChangeTs'> & { name?: string; lastChangeTs?: number };
 
 export interface AmicusTables {
   constants: Record<'EVENTS_FILE' | 'SPEND_LEDGER_FILE', string> & { GROUP_DIMS: string[] }
@@ -149,16 +147,24 @@ export interface Addon extends DshAddon, RegistryAddon {
   runsTableOf(registry: RegistryHandle, filter: string, zone: string | undefined, now: number, tz: Tz, coloured: boolean): string;
 
   TumwaterLogs: Class<TumwaterLogs>;
-  TumwaterEvents: Class<{ add(...events: Cells): void; rows(limit: number, roles: Roles, tz: Tz, sink: RowSink): void }>;
-  TumwaterRows: Class<{ add(...rows: Cells): void; summarize(): Columns }>;
+  TumwaterEvents: Class<TumwaterEvents, [floor: number | undefined]>;
+  TumwaterRows: Class<{ add(...rows: Cells): void; summarize(byModel: boolean): unknown }>;
   TumwaterMerges: Class<TumwaterMerges>;
-  tumwaterTables(): string;
-  tumwaterEventTables(): string;
-  tumwaterList(ofModels: boolean, raw: string | undefined): [string | null, string | null];
+  tumwaterConstants(): string;
+  tumwaterEventTypes(): string;
+  tumwaterColumns(): Column[];
+  tumwaterParseClasses(raw: string | undefined): OrRefusal<string>;
+  tumwaterParseModels(raw: string | undefined): OrRefusal<string>;
+  tumwaterParseClass(name: string): ResultClass | null;
+  tumwaterClass(result: string): ResultClass;
   tumwaterEdits(line: string): string | null;
-  tumwaterRenderSummary(...groups: [...Cells, byModel: boolean, tz: Tz]): string;
+  tumwaterRenderSummary(groups: TumwaterGroup[], total: TumwaterGroup, byModel: boolean, tz: Tz): string;
   tumwaterWidths(...rows: Cells): number[];
-  tumwaterRenderRow(...row: Cells): string;
+  tumwaterRenderRow(...rowAndWidths: Cells): string;
+  tumwaterRowCells(...row: Cells): string[];
+  tumwaterLine(time: string, cells: string[], detail: string): string;
+  tumwaterHaystack(...row: Cells): string;
+  tumwaterGrep(...rows: [...Cells, pattern: string]): boolean[];
 
   AmicusFiles: Class<AmicusFiles>;
   amicusLedgerFolder(config?: string, home?: string, profile?: string): string;

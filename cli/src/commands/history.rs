@@ -148,7 +148,7 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
     table.add(Column::time("time").expendable(5), |row| Cell::time(row.ts));
     table.add(Column::fixed("id").unless_empty(), |row| row.run_id.as_ref().map_or(Cell::EMPTY, Cell::id));
     table.add(Column::text("role", 12), |row| row.role.as_ref().map_or(Cell::labelled("?", ""), Cell::text));
-    table.add(Column::fixed("run").expendable(4), |row| Cell::run_number(row.run.map(|run| run as u64)));
+    table.add(Column::fixed("run").expendable(4), |row| Cell::run_number(row.run));
     table.add(Column::text("result", 18), |row| match &row.result {
         Some(result) => result_cell(&result.to_str(), row.class),
         None => Cell::labelled("?", "").styled(BAD),
@@ -158,7 +158,7 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
         Cell::if_known(row.duration_ms.map(Value::Span))
     });
     table.add(Column::number("tokens").unless_empty().expendable(1), |row| {
-        Cell::optional(row.tokens.map(|tokens| Value::Tokens(tokens as u64)))
+        Cell::optional(row.tokens.map(Value::Tokens))
     });
     table.add(Column::number("cost").in_csv_as("cost_usd").unless_empty(), |row| {
         Cell::optional(row.cost_usd.map(Value::Dollars))

@@ -5,10 +5,18 @@
 //! in memory.
 
 mod claims;
-mod display;
 mod evidence;
+mod fields;
+mod follow;
+mod found;
+mod groups;
 mod join;
+mod lookup;
+mod merges;
+mod plan;
 mod query;
+mod reach;
+mod result;
 mod row;
 mod runs;
 mod search;
@@ -16,16 +24,23 @@ mod starts;
 mod summary;
 mod texts;
 
-#[doc(hidden)]
-pub use display::RowTable;
-pub(crate) use display::{Presenter, Shown, WIDTH_COLUMNS, summary_table};
 pub use evidence::Evidence;
-pub(crate) use evidence::{EventKind, FIELDS, MergeStep};
-pub(crate) use query::Filter;
+pub(crate) use fields::{EventFields, EventKind, KEYS, run_key, source_name};
+#[doc(hidden)]
+pub use follow::{ReadEarlier, RowFeed};
+pub use found::Found;
+pub use groups::{Group, GroupBy, Grouping, Summary, Tally};
+#[doc(hidden)]
+pub use lookup::{Children, Lookup, NamedRuns, RunEvents};
+pub use merges::{Merge, MergeState};
+pub use plan::Pattern;
+pub(crate) use plan::{JoinPolicy, Keep, Plan};
 pub use query::{Query, SummaryQuery};
-pub use row::{Class, Row, Rows};
-pub(crate) use row::{NO_ROLE, RunView};
-pub(crate) use search::Plan;
-pub use search::{Found, Search};
-pub(crate) use summary::{Counted, Tallies};
-pub use summary::{Group, GroupBy, Summary, Tally};
+pub(crate) use reach::Reach;
+pub(crate) use result::wastes_spend;
+pub use result::{Class, RunResult, Verdict};
+pub use row::{Row, RowView, Rows};
+#[doc(hidden)]
+pub use search::EvidenceReader;
+pub use search::Search;
+pub(crate) use summary::compare_keys;

@@ -1,11 +1,12 @@
-use memchr::memmem::Finder;
+//! Which runs to list or count.
+
 use serde::Deserialize;
 
-use super::{Class, Evidence, Found, GroupBy, Plan, Presenter, Rows, RunView, Search, Summary};
-use crate::event::Policy;
-use crate::json::{self, Chunk, Place, Raw, ToJson};
+use super::plan::Filter;
+use super::{Class, Evidence, Found, GroupBy, Grouping, JoinPolicy, Keep, Pattern, Plan, Rows, Search, Summary};
+use crate::json::{self, Chunk, Field, Place, Raw, ToJson};
 use crate::time::{Clock, Moment, Window};
-use crate::{Error, Result, Text, text};
+use crate::{Error, Result, Text};
 
 /// Which runs to list. The default is all of them.
 ///
@@ -37,63 +38,88 @@ pub struct Query {
     pub classes: Option<Vec<Class>>,
     /// Only runs on these models.
     pub models: Option<Vec<Text>>,
-    /// Only runs whose line in a table, summary, error, commit or id holds this text, whatever its case.
+    /// Only runs whose `role#run`, model, result, summary, error, commit or id holds this text, whatever its case.
     pub grep: Option<Text>,
-    /// The IANA name of the zone in which days are cut. `runcore-host` looks it up; here the clock's zone is used.
+    /// The IANA name of the zone in which days are cut. `runcore-host` looks it up. This crate has no database of
+    /// zones, so here it must be the clock's.
     pub time_zone: Option<String>,
 }
 
 impl Query {
     /// The rows of a whole log in memory.
+    ///
+    /// # Errors
+    ///
+    /// As [`Query::search_for_rows`], or the log is UTF-16 or over 4 GiB.
     pub fn rows(&self, log: &[u8], clock: &Clock) -> Result<Rows> {
-        Ok(search_all(self.search_for_rows(clock)?, log)?.into_rows())
+        Ok(self.search_for_rows(clock)?.run(log)?.into_rows())
     }
 
     /// The summary of a whole log in memory.
-    pub fn summary(&self, by: GroupBy, log: &[u8], clock: &Clock) -> Result<Summary> {
-        Ok(search_all(self.search_for_summary(clock)?, log)?.into_summary(by))
+    ///
+    /// # Errors
+    ///
+    /// As [`Query::rows`].
+    pub fn summary(&self, by: impl Into<Grouping>, log: &[u8], clock: &Clock) -> Result<Summary> {
+        Ok(self.search_for_summary(clock)?.run(log)?.into_summary(by))
     }
 
     /// Whether a follower begins with runs that have ended already.
+    #[doc(hidden)]
     pub fn has_past(&self) -> bool {
         self.last.is_some() || self.since.is_some()
     }
 
     /// A search whose answer is to become rows.
+    ///
+    /// # Errors
+    ///
+    /// `since` or `until` is not a time, or `time_zone` is not the clock's zone.
     pub fn search_for_rows(&self, clock: &Clock) -> Result<Search> {
-        self.search(true, clock)
+        self.search(Keep::Everything, clock)
     }
 
     /// A search whose answer is to become a summary. It keeps less.
+    ///
+    /// # Errors
+    ///
+    /// As [`Query::search_for_rows`].
     pub fn search_for_summary(&self, clock: &Clock) -> Result<Search> {
-        self.search(self.grep.is_some(), clock)
+        self.search(if self.grep.is_some() { Keep::Everything } else { Keep::Figures }, clock)
     }
 
-    fn search(&self, texts: bool, clock: &Clock) -> Result<Search> {
-        let grep = self.grep.as_deref().map(Filter::pattern);
+    fn search(&self, keep: Keep, clock: &Clock) -> Result<Search> {
+        clock.check_zone(self.time_zone.as_deref())?;
+        let grep = self.grep.as_deref().map(Pattern::new);
         Ok(Search::new(Plan {
-            rules: Policy::GENERAL,
             roles: self.roles.clone(),
             window: Window::new(&self.since, &self.until, clock)?,
             filter: Filter { grep, classes: self.classes.clone(), models: self.models.clone() },
             last: self.last,
-            texts,
             zone: clock.zone.clone(),
+            ..Plan::new(JoinPolicy::GENERAL, keep)
         }))
     }
 }
 
-fn search_all(mut search: Search, log: &[u8]) -> Result<Found> {
-    let _ = search.take(&Evidence::read(Chunk::whole(log)?, Policy::GENERAL), Place::default());
-    Ok(search.finish())
+impl Search {
+    /// What it finds in a whole log in memory.
+    ///
+    /// # Errors
+    ///
+    /// The log is UTF-16, or over 4 GiB.
+    pub fn run(mut self, log: &[u8]) -> Result<Found> {
+        let evidence = Evidence::read(Chunk::whole(log)?, self.rules());
+        let _ = self.take(&evidence, Place::default());
+        Ok(self.finish())
+    }
 }
 
 /// A [`Query`] and a grouping, as Node and C give them: in one object.
+#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub struct SummaryQuery {
-    /// How to group the runs.
-    pub by: GroupBy,
-    /// Which runs to count.
+    pub by: Grouping,
     pub runs: Query,
 }
 
@@ -102,33 +128,14 @@ impl SummaryQuery {
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let members = Raw::parse(json).and_then(Raw::members);
         let mut members = members.ok_or_else(|| Error::invalid("query: expected an object"))?;
-        let by = members.remove("by").map(|by| json::from_slice::<Option<GroupBy>>("query.by", by.bytes()));
-        let by = by.transpose()?.flatten().unwrap_or(GroupBy::Role);
+        let by = match members.remove("by").filter(|by| by.field() != Field::Null) {
+            None => Grouping::One(GroupBy::Role),
+            Some(list) if list.items().is_some() => Grouping::Each(json::from_slice("query.by", list.bytes())?),
+            Some(one) => Grouping::One(json::from_slice("query.by", one.bytes())?),
+        };
+        if by.as_slice().is_empty() {
+            return Err(Error::invalid("query.by: must not be an empty list"));
+        }
         Ok(Self { by, runs: json::from_slice("query", &members.to_json_bytes())? })
-    }
-}
-
-/// The filters that can be applied only once a run has its start and verdict.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Filter {
-    pub grep: Option<Finder<'static>>,
-    pub classes: Option<Vec<Class>>,
-    pub models: Option<Vec<Text>>,
-}
-
-impl Filter {
-    pub fn pattern(text: &[u8]) -> Finder<'static> {
-        Finder::new(&text::lowercase(text)).into_owned()
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.grep.is_none() && self.classes.is_none() && self.models.is_none()
-    }
-
-    pub fn accepts(&self, run: &RunView, rules: Policy, presenter: &mut Presenter) -> bool {
-        self.classes.as_ref().is_none_or(|classes| classes.contains(&run.class))
-            && self.models.as_ref().is_none_or(|models| run.model.is_some_and(|model| models.contains(model)))
-            && self.grep.as_ref().is_none_or(|grep| grep.find(&presenter.searchable(run, rules)).is_some())
     }
 }

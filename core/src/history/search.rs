@@ -1,258 +1,186 @@
-//! Reading a log backwards, for just as long as that can change the answer.
+//! Reading a log backwards, for just as long as that can change the answer. [`super::reach`] has the stopping rule.
 
 use std::ops::Range;
 
-use super::evidence::Record;
-use super::join::{Join, Need};
-use super::runs::Runs;
-use super::{Evidence, Filter, Group, GroupBy, Presenter, Rows, RunView, Summary, Tallies, Tally};
-use crate::Text;
-use crate::event::{Flow, Mark, OlderStretch, Policy};
-use crate::json::{Place, Skipped};
-use crate::time::{Window, Zone};
+use super::join::Join;
+use super::reach::{Depth, Need};
+use super::{Evidence, Found, Plan};
+use crate::event::{Mark, OlderStretch, Policy};
+use crate::hash::Digest;
+use crate::json::{Chunk, Place, Skipped};
+use crate::scan::{BlockOf, BlockReader, Flow, Reducer, Route};
 
-/// What a [`Search`] looks for.
-#[derive(Clone, Debug)]
-pub(crate) struct Plan {
-    pub rules: Policy,
-    pub roles: Option<Vec<Text>>,
-    pub window: Window,
-    pub filter: Filter,
-    pub last: Option<usize>,
-    /// Whether summaries, errors and commits are kept.
-    pub texts: bool,
-    pub zone: Zone,
-}
+/// Reads chunks as [`Evidence`].
+#[derive(Clone, Copy, Debug)]
+pub struct EvidenceReader(pub Policy);
 
-impl Plan {
-    /// Whether a queued run that is not listed still takes its pin. tumwater forgets those before its window.
-    pub(super) fn claims_outside_window(&self, ended: f64) -> bool {
-        self.rules.run_ids || self.window.since.is_none_or(|since| ended >= since)
+impl BlockReader for EvidenceReader {
+    type Block = Evidence;
+
+    fn read(&self, chunk: Chunk) -> Evidence {
+        Evidence::read(chunk, self.0)
     }
 
-    /// tumwater shows no duration for a run that began before its window.
-    pub(super) fn shows_duration(&self, started: f64) -> bool {
-        self.claims_outside_window(started)
+    fn cache_key(&self) -> Option<Digest> {
+        Some(self.0.digest())
+    }
+
+    fn weight(evidence: &Evidence) -> usize {
+        evidence.weight()
     }
 }
 
 /// A history query under way.
 #[derive(Debug)]
 pub struct Search {
-    plan: Plan,
+    pub(crate) plan: Plan,
     join: Join,
     /// How many bytes have been taken.
-    depth: u64,
+    pub(super) depth: Depth,
+    /// What the rows needed at the last check.
     need: Need,
+    /// The latest lines that are all older than `need.time`.
     stretch: OlderStretch,
-    /// Looking whether the answer is settled costs as much as the join is large, so it waits for as many lines.
-    lines_until_look: usize,
-    oldest_ts: f64,
-    settled: bool,
+    lines_until_check: usize,
+    /// The time of the earliest line taken that has one.
+    first_ts: f64,
+    is_settled: bool,
     skipped: Skipped,
 }
 
 impl Search {
     pub(crate) fn new(plan: Plan) -> Self {
         Self {
-            settled: plan.last == Some(0),
+            is_settled: plan.last == Some(0),
             plan,
             join: Join::default(),
             depth: 0,
             need: Need::EVERYTHING,
             stretch: OlderStretch::default(),
-            lines_until_look: 0,
-            oldest_ts: f64::NAN,
+            lines_until_check: 0,
+            first_ts: f64::NAN,
             skipped: Skipped::default(),
         }
     }
 
-    pub(crate) fn drop_texts(&mut self) {
-        self.plan.texts = false;
-    }
-
-    /// The rules that its [`Evidence`] must be read by.
+    /// The policy that its [`Evidence`] must be read by.
     pub fn rules(&self) -> Policy {
-        self.plan.rules
+        self.plan.policy.events
     }
 
-    /// Whether it may well end near the end of the log.
-    pub fn may_end_early(&self) -> bool {
-        self.plan.last.is_some()
-    }
-
-    /// Tells it that about this many bytes are to come. That is only a hint.
-    pub fn expect(&mut self, bytes: u64) {
-        if !self.may_end_early() {
-            self.join.expect(bytes, &self.plan);
-        }
-    }
-
-    /// Takes the chunk before those taken so far.
+    /// Takes the chunk before those taken so far, and says whether it needs the one before that.
     pub fn take(&mut self, evidence: &Evidence, place: Place) -> Flow {
-        self.take_lines(evidence, 0..evidence.lines().len(), place, |_| true)
+        self.take_lines(evidence, 0..evidence.lines.len(), place, |_| true)
     }
 
-    /// For each run that ends in a chunk, a search for its row as of its end, which has taken the chunk up to there.
-    /// It says whether the search needs the chunks before this one too.
-    pub fn each_end<'a>(&'a self, evidence: &'a Evidence) -> impl Iterator<Item = (Self, Flow)> {
-        evidence.lines_to_each_end(self.plan.roles.as_deref()).into_iter().map(|lines| {
-            let plain =
-                Plan { last: Some(1), filter: Filter::default(), window: Window::default(), ..self.plan.clone() };
-            let mut search = Self::new(plain);
-            let flow = search.take_lines(evidence, 0..lines, Place::default(), |_| true);
-            (search, flow)
-        })
-    }
-
-    /// Ends a search from [`Search::each_end`]. It has no row if that does not pass this search's filters.
-    pub fn narrow(&self, search: Self) -> Found {
-        let mut found = search.finish();
-        found.retain(&self.plan.filter);
-        found.listed.retain(|&run| self.plan.window.contains(found.runs.all[run as usize].ts.ms()));
-        found
-    }
-
-    /// Takes some lines of a chunk, last line first. Of their records, only those whose time is `admitted` count.
+    /// Takes some lines of a chunk, last line first. Of their records, only those at a time that `counts` are used.
     #[inline]
     pub(crate) fn take_lines(
         &mut self,
         evidence: &Evidence,
         lines: Range<usize>,
         place: Place,
-        admitted: impl Fn(f64) -> bool,
+        counts: impl Fn(f64) -> bool,
     ) -> Flow {
-        let met = self.join.meet(evidence, &self.plan);
+        let chunk = self.join.adopt(evidence, &self.plan);
         let first_record_from = |line| evidence.records.partition_point(|record| (record.line as usize) < line);
-        let mut records = &evidence.records[first_record_from(lines.start)..first_record_from(lines.end)];
-        let take = |search: &mut Self, record: &Record, depth| {
-            if admitted(record.ts.ms()) {
-                search.join.take(record, depth, &met, &search.plan);
-            }
-        };
-        let mut first = lines.end;
-        if let Some(last) = self.plan.last {
-            while first > lines.start && !self.settled {
-                first -= 1;
-                self.depth += u64::from(evidence.lines[first].bytes);
-                if let [earlier @ .., record] = records
-                    && record.line as usize == first
-                {
-                    take(self, record, self.depth);
-                    records = earlier;
+        let records = &evidence.records[first_record_from(lines.start)..first_record_from(lines.end)];
+        let mut records = records.iter().rev().filter(|record| counts(record.ts)).peekable();
+        let mut first_taken = lines.end;
+        if let Some(wanted) = self.plan.last {
+            while first_taken > lines.start && !self.is_settled {
+                first_taken -= 1;
+                let line = evidence.lines[first_taken];
+                self.depth += Depth::from(line.bytes);
+                if let Some(record) = records.next_if(|record| record.line as usize == first_taken) {
+                    self.join.take(record, self.depth, &chunk, &self.plan);
                 }
-                self.settled = self.has_settled(evidence.lines[first], last);
+                self.is_settled = self.may_stop_at(line, wanted);
             }
         } else {
             // No line can end the search, so the lines that hold no record need no visit.
-            first = lines.start;
-            let chunk_start = self.depth + u64::from(evidence.bytes);
-            records.iter().rev().for_each(|record| take(self, record, chunk_start - u64::from(record.bytes_before)));
-            self.depth = chunk_start;
+            for record in records {
+                self.join.take(record, evidence.depth_of(record, self.depth), &chunk, &self.plan);
+            }
+            self.depth += Depth::from(evidence.bytes);
+            first_taken = lines.start;
         }
-        let taken = &evidence.lines[first..lines.end];
-        self.oldest_ts = taken.iter().map(|line| line.ts).find(|ts| !ts.is_nan()).unwrap_or(self.oldest_ts);
-        self.skipped.push_front(&evidence.faults, taken.first().map_or(usize::MAX, |line| line.start as usize), place);
-        if self.settled { Flow::Break(()) } else { Flow::Continue(()) }
+
+        let taken = &evidence.lines[first_taken..lines.end];
+        if let Some(first_dated) = taken.iter().find(|line| !line.ts.is_nan()) {
+            self.first_ts = first_dated.ts;
+        }
+        if let Some(first) = taken.first() {
+            self.skipped.push_front(&evidence.faults, first.start as usize, place);
+        }
+        if self.is_settled { Flow::Break(()) } else { Flow::Continue(()) }
     }
 
+    /// Applies the stopping rule at the line that was just taken.
     #[inline]
-    fn has_settled(&mut self, line: Mark, last: usize) -> bool {
-        let (convincing, depth) = (self.stretch.extend(line, self.need.time), self.depth);
-        let is_met = |need: Need| depth >= need.depth && (convincing || need.time == f64::INFINITY);
-        self.lines_until_look = self.lines_until_look.saturating_sub(1);
-        if self.join.listed < last || (self.lines_until_look > 0 && !is_met(self.need)) {
+    fn may_stop_at(&mut self, line: Mark, wanted: usize) -> bool {
+        let is_convincing = self.stretch.extend(line, self.need.time);
+        self.lines_until_check = self.lines_until_check.saturating_sub(1);
+        // A check costs as much as the join is large. So it waits for about as many lines, or until the last need is met.
+        let is_due = self.lines_until_check == 0 || self.need.is_met(self.depth, is_convincing);
+        if self.join.listed < wanted || !is_due {
             return false;
         }
-        let (resolved, need) = self.resolve();
-        let need = if resolved.len() < last { Need::EVERYTHING } else { need };
-        let goes_further_back = need.time < self.need.time;
-        if goes_further_back {
+        self.lines_until_check = 2 * self.join.size() + 32;
+
+        let (rows, need) = self.resolve();
+        let need = if rows.len() < wanted { Need::EVERYTHING } else { need };
+        // Lines that were older than the last time need not be older than an earlier one.
+        let needs_a_new_stretch = need.time < self.need.time;
+        if needs_a_new_stretch {
             self.stretch = OlderStretch::default();
         }
         self.need = need;
-        self.lines_until_look = 2 * self.join.size() + 32;
-        !goes_further_back && is_met(need)
+        !needs_a_new_stretch && need.is_met(self.depth, is_convincing)
     }
 
+    /// The runs that would be the answer if the log began here, and how far back a line could change them.
     fn resolve(&mut self) -> (Vec<u32>, Need) {
-        let Self { plan, join, .. } = self;
-        let limit = plan.last.unwrap_or(usize::MAX);
-        let mut resolved = Vec::with_capacity(limit.min(join.listed));
-        let mut presenter = Presenter::new(&plan.zone);
-        let need = join.resolve(plan, |runs, run| {
-            if plan.filter.is_empty() || plan.filter.accepts(&runs.view(run, plan), plan.rules, &mut presenter) {
-                resolved.push(run);
+        let plan = &self.plan;
+        let wanted = plan.last.unwrap_or(usize::MAX);
+        let mut rows = Vec::with_capacity(wanted.min(self.join.listed));
+        let need = self.join.resolve(plan, |runs, run| {
+            if plan.filter.is_empty() || plan.filter.accepts(&runs.view(run, plan)) {
+                rows.push(run);
             }
-            resolved.len() < limit
+            rows.len() < wanted
         });
-        (resolved, need)
+        (rows, need)
     }
 
     /// The runs, once the search has asked to stop or the log has no more.
     pub fn finish(mut self) -> Found {
-        let (resolved, _) = self.resolve();
-        let is_full = self.plan.last == Some(resolved.len());
-        let starts_inside = self.plan.window.since.is_some_and(|since| self.oldest_ts > since);
-        let (covered, runs) = (is_full || !starts_inside, self.join.runs);
-        Found { listed: resolved, covered, skipped: self.skipped, runs, plan: self.plan }
+        let (listed, _) = self.resolve();
+        let covered = self.plan.is_covered(listed.len(), self.first_ts);
+        Found { plan: self.plan, runs: self.join.runs, listed, covered, skipped: self.skipped }
     }
 }
 
-/// The runs that a [`Search`] found, newest first.
-#[derive(Debug)]
-pub struct Found {
-    plan: Plan,
-    runs: Runs,
-    /// The indexes of those that are part of the answer.
-    listed: Vec<u32>,
-    covered: bool,
-    skipped: Skipped,
+impl Plan {
+    /// Whether an answer of so many rows is whole, given the first time in the log.
+    pub(super) fn is_covered(&self, rows: usize, first_ts: f64) -> bool {
+        let begins_inside_window = self.window.since.is_some_and(|since| first_ts > since);
+        self.last == Some(rows) || !begins_inside_window
+    }
 }
 
-impl Found {
-    /// How many there are.
-    pub fn len(&self) -> usize {
-        self.listed.len()
+impl Reducer for Search {
+    type Reader = EvidenceReader;
+
+    fn reader(&self) -> EvidenceReader {
+        EvidenceReader(self.rules())
     }
 
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.listed.is_empty()
+    fn route(&self) -> Route {
+        if self.plan.last.is_some() { Route::Recent } else { Route::Backwards }
     }
 
-    pub(crate) fn views(&self) -> impl DoubleEndedIterator<Item = RunView<'_>> {
-        self.views_in(0..self.len())
-    }
-
-    pub(crate) fn views_in(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = RunView<'_>> {
-        self.listed[range].iter().map(|&run| self.runs.view(run, &self.plan))
-    }
-
-    pub(crate) fn zone(&self) -> &Zone {
-        &self.plan.zone
-    }
-
-    /// Drops the runs that do not pass a filter.
-    pub(crate) fn retain(&mut self, filter: &Filter) {
-        let Self { plan, runs, listed, .. } = self;
-        let mut presenter = Presenter::new(&plan.zone);
-        listed.retain(|&run| filter.is_empty() || filter.accepts(&runs.view(run, plan), plan.rules, &mut presenter));
-    }
-
-    /// The groups and their total. Runs with no role go under `no_role`, if that is given.
-    pub(crate) fn tally(&self, by: GroupBy, no_role: Option<&[u8]>) -> (Vec<Group>, Tally) {
-        Tallies::of_runs(&self.runs, &self.listed, by, no_role, &self.plan).finish()
-    }
-
-    /// The runs as rows.
-    pub fn into_rows(self) -> Rows {
-        Rows { rows: self.views().map(|run| run.to_row()).collect(), covered: self.covered, skipped: self.skipped }
-    }
-
-    /// The runs, counted by group.
-    pub fn into_summary(self, by: GroupBy) -> Summary {
-        let (groups, total) = self.tally(by, None);
-        Summary { groups, total, covered: self.covered, skipped: self.skipped }
+    fn reduce(&mut self, evidence: BlockOf<Self>, place: Place) -> Flow {
+        self.take(&evidence, place)
     }
 }

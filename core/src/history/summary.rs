@@ -1,193 +1,183 @@
-//! Counting runs by role, model or day.
+//! Adding runs up by group. A scan adds them one at a time, and the side index many at once.
 
-use super::runs::Runs;
-use super::{Class, Plan, RunView};
-use crate::choice::words;
-use crate::json::{Field, Printer, Skipped, ToJson};
-use crate::names::{Name, Names, PerName};
-use crate::time::{self, Calendar};
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::fields::count;
+use super::result::Standing;
+use super::{Group, GroupBy, Grouping, RowView, Tally};
+use crate::hash::Map;
+use crate::spend::Money;
+use crate::time::{self, Calendar, Zone};
 use crate::{Text, text};
 
-/// How a summary groups runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GroupBy {
-    /// By who ran them.
-    Role,
-    /// By model.
-    Model,
-    /// By the local day on which they ended.
-    Day,
+/// All that decides a run's group and class, but for its time.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct RunKind {
+    pub role: Option<Text>,
+    pub model: Option<Text>,
+    pub host: Option<Text>,
+    pub stage: Option<Text>,
+    pub standing: Standing,
 }
 
-words!(GroupBy { "role" => Role, "model" => Model, "day" => Day });
+impl RunKind {
+    pub fn of(row: &RowView) -> Self {
+        Self {
+            role: row.role.cloned(),
+            model: row.model.cloned(),
+            host: row.host.cloned(),
+            stage: row.stage.cloned(),
+            standing: row.standing(),
+        }
+    }
+}
 
-/// The counts and sums of some runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Tally {
-    /// How many runs there are.
+/// The sums of some runs of one kind. They are whole numbers, so that the order of adding does not matter.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub(super) struct Totals {
     pub runs: u64,
-    /// How many are in [`Class::Changes`].
-    pub changes: u64,
-    /// How many are in [`Class::None`].
-    pub none: u64,
-    /// How many are in [`Class::Refused`].
-    pub refused: u64,
-    /// How many are in [`Class::Problems`].
-    pub problems: u64,
-    /// The tokens they used.
-    pub tokens: f64,
-    /// What they cost, in dollars.
-    pub cost_usd: f64,
-    /// When the latest run with a change ended.
-    pub last_change_ts: Option<f64>,
-    /// The time taken by those whose start is known.
-    pub duration_ms: Option<f64>,
+    tokens: u64,
+    pico_dollars: i128,
+    unpriced_calls: u64,
+    micros: Option<u64>,
+    /// The latest of their times that is valid.
+    pub latest_ts: Option<f64>,
 }
 
-/// What one run adds to a [`Tally`].
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Counted {
-    pub class: Class,
-    pub ts: f64,
-    pub tokens: f64,
-    pub cost_usd: f64,
-    pub duration_ms: Option<f64>,
-}
-
-impl Tally {
-    #[inline(always)]
-    fn add(&mut self, run: &Counted) {
-        self.runs += 1;
-        self.changes += u64::from(run.class == Class::Changes);
-        self.none += u64::from(run.class == Class::None);
-        self.refused += u64::from(run.class == Class::Refused);
-        self.problems += u64::from(run.class == Class::Problems);
-        self.tokens += run.tokens;
-        self.cost_usd += run.cost_usd;
-        if self.last_change_ts.is_none_or(|last| run.ts > last) && run.class == Class::Changes && time::is_valid(run.ts)
-        {
-            self.last_change_ts = Some(run.ts);
-        }
-        if let Some(ms) = run.duration_ms {
-            self.duration_ms = Some(self.duration_ms.unwrap_or(0.0) + ms);
+impl Totals {
+    #[inline]
+    pub fn of(row: &RowView) -> Self {
+        Self {
+            runs: 1,
+            tokens: row.tokens.and_then(count).unwrap_or(0),
+            pico_dollars: row.cost_usd.and_then(Money::from_dollars).unwrap_or_default().picos(),
+            unpriced_calls: row.unpriced_calls.and_then(count).unwrap_or(0),
+            micros: row.duration_ms.map(|ms| (ms * 1000.0 + 0.5) as u64),
+            latest_ts: time::is_valid(row.ts).then_some(row.ts),
         }
     }
 
-    pub(crate) const KEYS: [&str; 9] =
-        ["runs", "changes", "none", "refused", "problems", "tokens", "costUsd", "lastChangeTs", "durationMs"];
-
-    /// The counts and sums in the order of the fields.
-    pub fn values(&self) -> [Field<'static>; 9] {
-        let [runs, changes, none, refused, problems] =
-            [self.runs, self.changes, self.none, self.refused, self.problems].map(|count| Some(count as f64));
-        let (tokens, cost) = (Some(self.tokens), Some(self.cost_usd));
-        [runs, changes, none, refused, problems, tokens, cost, self.last_change_ts, self.duration_ms]
-            .map(|number| number.map_or(Field::Null, Field::Number))
+    #[inline]
+    pub fn add(&mut self, other: &Self) {
+        self.runs += other.runs;
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.pico_dollars = self.pico_dollars.saturating_add(other.pico_dollars);
+        self.unpriced_calls = self.unpriced_calls.saturating_add(other.unpriced_calls);
+        if let Some(micros) = other.micros {
+            self.micros = Some(self.micros.unwrap_or(0).saturating_add(micros));
+        }
+        self.latest_ts = later(self.latest_ts, other.latest_ts);
     }
 }
 
-impl ToJson for Tally {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|tally| _ = tally.present(Self::KEYS, self.values()));
+fn later(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    if b > a { b } else { a }
+}
+
+/// The [`Tally`] of one group, while its sums are still whole numbers.
+#[derive(Default)]
+struct GroupTotals {
+    counts: Tally,
+    sums: Totals,
+}
+
+impl GroupTotals {
+    fn add(&mut self, standing: Standing, totals: &Totals) {
+        let counts = &mut self.counts;
+        match standing {
+            Standing::Merged => counts.merged += totals.runs,
+            Standing::Pending => counts.pending += totals.runs,
+            Standing::Unchanged | Standing::Cancelled => counts.none += totals.runs,
+            Standing::Refused => counts.refused += totals.runs,
+            Standing::Problem => counts.problems += totals.runs,
+        }
+        if matches!(standing, Standing::Merged | Standing::Pending) {
+            counts.last_change_ts = later(counts.last_change_ts, totals.latest_ts);
+        }
+        self.sums.add(totals);
     }
-}
 
-/// The runs of one role, model or day.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Group {
-    /// The role, the model or the day as `YYYY-MM-DD`. It is `None` for the runs where that is not known.
-    pub key: Option<Text>,
-    /// Their counts and sums.
-    pub tally: Tally,
-}
-
-impl ToJson for Group {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|group| _ = group.field("key", &self.key).present(Tally::KEYS, self.tally.values()));
-    }
-}
-
-/// The answer to a summary query.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The groups in the order of their keys, the unknown one last.
-    pub groups: Vec<Group>,
-    /// All runs together.
-    pub total: Tally,
-    /// As in [`Rows`](super::Rows).
-    pub covered: bool,
-    /// As in [`Rows`](super::Rows).
-    pub skipped: Skipped,
-}
-
-impl ToJson for Summary {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|answer| {
-            answer.field("groups", &self.groups).field("total", &self.total);
-            answer.field("covered", &self.covered).field("skipped", &self.skipped);
-        });
+    fn tally(&self) -> Tally {
+        Tally {
+            runs: self.sums.runs,
+            changes: self.counts.merged + self.counts.pending,
+            tokens: self.sums.tokens,
+            cost_usd: Money::from_picos(self.sums.pico_dollars).dollars(),
+            unpriced_calls: self.sums.unpriced_calls,
+            duration_ms: self.sums.micros.map(|micros| micros as f64 / 1000.0),
+            ..self.counts
+        }
     }
 }
 
 /// A summary in the making.
-#[derive(Debug, Default)]
-pub(crate) struct Tallies {
-    keys: Names,
-    /// By the index of a key.
-    groups: Vec<Tally>,
-    total: Tally,
+pub(super) struct Tallying<'z> {
+    by: Grouping,
+    /// If it groups by day or month.
+    calendar: Option<Calendar<'z>>,
+    /// By the number of a [`RunKind`] and, if there is a calendar, the local day.
+    totals: Map<(u32, Option<i64>), Totals>,
 }
 
-impl Tallies {
-    pub(super) fn of_runs(runs: &Runs, listed: &[u32], by: GroupBy, no_role: Option<&[u8]>, plan: &Plan) -> Self {
-        let (mut tallies, mut calendar) = (Self::default(), Calendar::new(&plan.zone));
-        let (mut by_name, mut last_day) = (PerName::new(&runs.names), None);
-        for &index in listed {
-            let (run, view) = (&runs.all[index as usize], runs.view(index, plan));
-            let group = match by {
-                GroupBy::Role => by_name.get(run.source, |_| tallies.group(view.role.map(|role| &**role).or(no_role))),
-                GroupBy::Model => by_name.get(run.model(), |model| tallies.group(model.map(|model| &**model))),
-                GroupBy::Day => match (calendar.day(view.ms()), last_day) {
-                    (day, Some((last, group))) if day == last => group,
-                    (day, _) => last_day.insert((day, tallies.group(day.map(time::day_key).as_deref()))).1,
-                },
-            };
-            tallies.add(group, &Counted::from(&view));
+impl<'z> Tallying<'z> {
+    pub fn new(by: Grouping, zone: &'z Zone) -> Self {
+        let is_by_time = by.as_slice().iter().any(|by| matches!(by, GroupBy::Day | GroupBy::Month));
+        Self { by, calendar: is_by_time.then(|| Calendar::new(zone)), totals: Map::default() }
+    }
+
+    /// Adds runs that all fall into the same group.
+    #[inline]
+    pub fn add(&mut self, kind: u32, totals: &Totals) {
+        let day = self.calendar.as_mut().zip(totals.latest_ts).and_then(|(calendar, ts)| calendar.day(ts));
+        self.totals.entry((kind, day)).or_default().add(totals);
+    }
+
+    /// The groups and their total, given the kind that each number stands for.
+    pub fn finish<'k>(self, kind_of: impl Fn(u32) -> &'k RunKind) -> (Vec<Group>, Tally) {
+        let mut groups: Map<Vec<Option<Text>>, GroupTotals> = Map::default();
+        let mut total = GroupTotals::default();
+        for (&(kind, day), totals) in &self.totals {
+            let kind = kind_of(kind);
+            let keys = self.by.as_slice().iter().map(|&by| key(by, kind, day)).collect();
+            groups.entry(keys).or_default().add(kind.standing, totals);
+            total.add(kind.standing, totals);
         }
-        tallies
-    }
-
-    /// The group with a key, which may be new.
-    #[inline]
-    pub fn group(&mut self, key: Option<&[u8]>) -> Name {
-        let group = self.keys.add_some(key);
-        self.groups.resize(self.keys.table_length(), Tally::default());
-        group
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, group: Name, run: &Counted) {
-        self.groups[group.index()].add(run);
-        self.total.add(run);
-    }
-
-    pub fn finish(self) -> (Vec<Group>, Tally) {
-        let groups = self.keys.iter().zip(self.groups).filter(|(_, tally)| tally.runs > 0);
-        let mut groups: Vec<Group> = groups.map(|(key, tally)| Group { key: key.cloned(), tally }).collect();
-        groups.sort_unstable_by(|a, b| match (&a.key, &b.key) {
-            (Some(a), Some(b)) => text::compare(a, b),
-            (a, b) => a.is_none().cmp(&b.is_none()),
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_unstable_by(|(a, _), (b, _)| {
+            let mut orders = a.iter().zip(b).map(|(a, b)| compare_keys(a.as_deref(), b.as_deref()));
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         });
-        (groups, self.total)
+        let group = |(keys, totals): (Vec<Option<Text>>, GroupTotals)| Group {
+            key: keys.first().cloned().flatten(),
+            keys: if matches!(self.by, Grouping::Each(_)) { keys } else { Vec::new() },
+            tally: totals.tally(),
+        };
+        (groups.into_iter().map(group).collect(), total.tally())
     }
 }
 
-impl From<&RunView<'_>> for Counted {
-    #[inline]
-    fn from(run: &RunView) -> Self {
-        let (tokens, cost_usd) = (run.tokens.unwrap_or(0.0), run.cost_usd.unwrap_or(0.0));
-        Self { class: run.class, ts: run.ms(), tokens, cost_usd, duration_ms: run.duration_ms }
+fn key(by: GroupBy, kind: &RunKind, day: Option<i64>) -> Option<Text> {
+    match by {
+        GroupBy::Role => kind.role.clone(),
+        GroupBy::Model => kind.model.clone(),
+        GroupBy::Host => kind.host.clone(),
+        GroupBy::Stage => kind.stage.clone(),
+        GroupBy::Day => day.map(time::day_key),
+        GroupBy::Month => day.map(month_key),
+    }
+}
+
+fn month_key(day: i64) -> Text {
+    let date = time::day_key(day);
+    Text::from_wtf8(&date[..date.len() - "-DD".len()])
+}
+
+/// JavaScript's order of strings, with an unknown key last.
+pub(crate) fn compare_keys(a: Option<&[u8]>, b: Option<&[u8]>) -> Ordering {
+    match (a, b) {
+        (Some(a), Some(b)) => text::compare(a, b),
+        _ => a.is_none().cmp(&b.is_none()),
     }
 }

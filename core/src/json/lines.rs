@@ -105,7 +105,8 @@ impl<const N: usize> Scanner<N> {
     ) -> usize {
         let end = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
         if end - at > MAX_LINE_BYTES {
-            visit(Line { span: at..end, fields: Err(Reason::TooLong) });
+            // Its span is empty, as it is when such a line is left unread, so that both count for the same distance.
+            visit(Line { span: at..at, fields: Err(Reason::TooLong) });
             return end;
         }
         let mut faults = 0;

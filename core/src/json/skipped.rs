@@ -27,6 +27,8 @@ pub enum Reason {
     TooLong,
     /// This field should be a finite number. The rest of its line is used.
     NotANumber(&'static str),
+    /// This field should be a whole number, and not negative. The rest of its line is used.
+    NotACount(&'static str),
     /// This field should be an object. The rest of its line is used.
     FieldNotAnObject(&'static str),
     /// This field is below 0. The rest of its line is used.
@@ -54,6 +56,7 @@ impl fmt::Display for Reason {
             Self::Zeros => f.write_str("NUL bytes"),
             Self::TooLong => write!(f, "line longer than {} MiB", MAX_LINE_BYTES >> 20),
             Self::NotANumber(field) => write!(f, "{field} is not a number"),
+            Self::NotACount(field) => write!(f, "{field} is not a count"),
             Self::FieldNotAnObject(field) => write!(f, "{field} is not an object"),
             Self::Negative(field) => write!(f, "{field} is negative"),
             Self::TooLarge(field) => write!(f, "{field} is too large"),

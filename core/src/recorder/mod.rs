@@ -13,6 +13,7 @@ mod begin;
 mod merges;
 mod record;
 
+pub use crate::history::Merge;
 pub use begin::{Begin, Counters, Places};
-pub use merges::{Failure, Merge, MergeSearch, MergeUpdate, Retry};
+pub use merges::{Failure, MergeUpdate, Retry};
 pub use record::{Closing, Ending, Record, Trail};

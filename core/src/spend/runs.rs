@@ -68,10 +68,6 @@ pub(super) fn is_failure(status: &[u8]) -> bool {
     FAILURES.iter().any(|word| status.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-fn wastes_spend(result: Option<&[u8]>) -> bool {
-    history::Class::of(result) == history::Class::Problems || result == Some(b"user_aborted")
-}
-
 /// What one block of a log says of runs that have an id.
 #[derive(Debug, Default)]
 pub struct RunFacts {
@@ -98,7 +94,7 @@ impl BlockReader for RunsReader {
             let kind = Head { kind, source, old_source, event, id }.kind(Policy::GENERAL);
             if kind.is("run_end") {
                 let result = result.string().or_else(|| status.string());
-                facts.endings.push((run, wastes_spend(result.as_deref())));
+                facts.endings.push((run, history::wastes_spend(result.as_deref())));
             } else if kind.is("run_start")
                 && let Some(parent) = parent_id.name()
             {

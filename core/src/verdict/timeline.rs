@@ -2,42 +2,39 @@
 
 use std::cmp::Ordering;
 
-use super::Stamp;
-
-/// The ids of some events, in log order.
+/// The ids of some events, in log order. It falls into stretches in which time does not go backwards.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Timeline<'a> {
     pub ids: &'a [u32],
-    /// Where each stretch but the first begins. For a search by time, that is where the times go backwards.
+    /// Where each stretch but the first begins.
     breaks: &'a [u32],
 }
 
 impl Timeline<'_> {
-    /// Of its first so many events, the index of the last that is not too late and is late enough.
-    #[inline(always)]
+    /// Of its first so many events, the index of the last that is both early enough and late enough.
+    #[inline]
     pub fn last(
         &self,
         among: usize,
-        in_time: impl Fn(u32) -> bool,
-        late_enough: impl Fn(u32) -> bool,
+        is_early_enough: impl Fn(u32) -> bool,
+        is_late_enough: impl Fn(u32) -> bool,
     ) -> Option<usize> {
-        let mut ids = &self.ids[..among.min(self.ids.len())];
-        let mut breaks = &self.breaks[..self.breaks.partition_point(|&start| (start as usize) < ids.len())];
-        loop {
+        let mut end = among.min(self.ids.len());
+        let mut breaks = &self.breaks[..self.breaks.partition_point(|&start| (start as usize) < end)];
+        while end > 0 {
             let start = breaks.split_off_last().map_or(0, |&start| start as usize);
-            let ascending = ids.split_off(start..)?;
-            let all_in_time = in_time(*ascending.last()?);
-            let count = if all_in_time { ascending.len() } else { ascending.partition_point(|&id| in_time(id)) };
-            if count > 0 && late_enough(ascending[count - 1]) {
-                return Some(start + count - 1);
+            let stretch = &self.ids[start..end];
+            let early_enough = if is_early_enough(self.ids[end - 1]) {
+                stretch.len()
+            } else {
+                stretch.partition_point(|&id| is_early_enough(id))
+            };
+            if early_enough > 0 && is_late_enough(stretch[early_enough - 1]) {
+                return Some(start + early_enough - 1);
             }
+            end = start;
         }
-    }
-
-    /// The index of the last event in the same stretch as another.
-    pub fn last_of_stretch(&self, index: usize) -> Option<usize> {
-        let next = self.breaks.get(self.breaks.partition_point(|&start| start as usize <= index));
-        (index < self.ids.len()).then(|| next.map_or(self.ids.len(), |&start| start as usize) - 1)
+        None
     }
 }
 
@@ -63,41 +60,36 @@ pub(crate) struct Timelines {
 }
 
 impl Timelines {
-    pub fn with_keys(count: usize) -> Self {
-        Self { slots: vec![Slot::Empty; count], lists: Vec::new() }
-    }
-
-    /// Adds the event after those that a key has so far.
-    #[inline(always)]
-    pub fn push(&mut self, key: usize, id: u32, ts: impl Fn(u32) -> Stamp) {
-        self.push_or_break(key, id, |last| ts(last).ms().partial_cmp(&ts(id).ms()).is_none_or(Ordering::is_gt));
-    }
-
-    /// The same, where `breaks_after` says whether it begins a stretch, given the event before it.
-    #[inline(always)]
-    pub fn push_or_break(&mut self, key: usize, id: u32, breaks_after: impl FnOnce(u32) -> bool) {
+    /// Adds an event after those that a key has so far. `ts` gives the time of an event.
+    #[inline]
+    pub fn push(&mut self, key: u32, id: u32, ts: impl Fn(u32) -> f64) {
+        let key = key as usize;
         if key >= self.slots.len() {
             self.slots.resize(key + 1, Slot::Empty);
         }
         let index = match self.slots[key] {
-            Slot::Empty => return self.slots[key] = Slot::One(id),
-            Slot::List(index) => index as usize,
+            Slot::Empty => {
+                self.slots[key] = Slot::One(id);
+                return;
+            }
             Slot::One(first) => {
                 self.slots[key] = Slot::List(self.lists.len() as u32);
                 self.lists.push(List { ids: vec![first], breaks: Vec::new() });
                 self.lists.len() - 1
             }
+            Slot::List(index) => index as usize,
         };
         let List { ids, breaks } = &mut self.lists[index];
-        if ids.last().is_some_and(|&last| breaks_after(last)) {
+        let is_out_of_order = |&last: &u32| ts(last).partial_cmp(&ts(id)).is_none_or(Ordering::is_gt);
+        if ids.last().is_some_and(is_out_of_order) {
             breaks.push(ids.len() as u32);
         }
         ids.push(id);
     }
 
     #[inline]
-    pub fn get(&self, key: usize) -> Timeline<'_> {
-        match self.slots.get(key) {
+    pub fn get(&self, key: u32) -> Timeline<'_> {
+        match self.slots.get(key as usize) {
             None | Some(Slot::Empty) => Timeline::default(),
             Some(Slot::One(id)) => Timeline { ids: std::slice::from_ref(id), breaks: &[] },
             Some(&Slot::List(index)) => {

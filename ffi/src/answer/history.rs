@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use runcore::json::Skipped;
-use runcore_host::history::{Class, Ended, Group, Row, Rows, Summary, Tally};
+use runcore_host::history::{Class, Ended, Group, Row, Rows, RunResult, Summary, Tally};
 
 use super::{Arena, View, free, json, or_nan, runcore_skipped};
 use crate::error::runcore_status;
@@ -14,7 +14,7 @@ use crate::text::runcore_str;
 pub enum runcore_class {
     /// Its change merged, or waits to.
     RUNCORE_CLASS_CHANGES = 0,
-    /// It changed nothing, was skipped, or was stopped by its user.
+    /// It succeeded without a change, was skipped, or was stopped by its user.
     RUNCORE_CLASS_NONE = 1,
     /// It refused its task.
     RUNCORE_CLASS_REFUSED = 2,
@@ -51,6 +51,12 @@ pub struct runcore_row {
     error: runcore_str,
     /// The commit that the verdict is about.
     commit: runcore_str,
+    /// How many of its calls have no price, and so are missing from its cost.
+    unpriced_calls: f64,
+}
+
+fn count_or_nan(count: Option<u64>) -> f64 {
+    or_nan(count.map(|count| count as f64))
 }
 
 impl View<Row> for runcore_row {
@@ -58,10 +64,10 @@ impl View<Row> for runcore_row {
         Self {
             ts: or_nan(row.ts),
             role: arena.text(row.role.as_deref()),
-            run: or_nan(row.run),
+            run: count_or_nan(row.run),
             run_id: arena.text(row.run_id.as_deref()),
             model: arena.text(row.model.as_deref()),
-            result: arena.text(row.result.as_deref()),
+            result: arena.text(row.result.as_ref().map(RunResult::as_bytes)),
             result_class: match row.class {
                 Class::Changes => runcore_class::RUNCORE_CLASS_CHANGES,
                 Class::None => runcore_class::RUNCORE_CLASS_NONE,
@@ -69,11 +75,12 @@ impl View<Row> for runcore_row {
                 Class::Problems => runcore_class::RUNCORE_CLASS_PROBLEMS,
             },
             duration_ms: or_nan(row.duration_ms),
-            tokens: or_nan(row.tokens),
+            tokens: count_or_nan(row.tokens),
             cost_usd: or_nan(row.cost_usd),
             summary: arena.text(row.summary.as_deref()),
             error: arena.text(row.error.as_deref()),
             commit: arena.text(row.commit.as_deref()),
+            unpriced_calls: count_or_nan(row.unpriced_calls),
         }
     }
 }
@@ -117,7 +124,7 @@ impl View<Ended> for runcore_rows {
 /// The counts and sums of some runs.
 #[repr(C)]
 pub struct runcore_tally {
-    /// The role, the model or the day as YYYY-MM-DD. It is unknown for the total, and for the runs that have none.
+    /// What the runs share, or the first such thing. It is unknown for the total, and for the runs that have none.
     key: runcore_str,
     /// How many runs there are.
     runs: u64,
@@ -137,20 +144,48 @@ pub struct runcore_tally {
     last_change_ts: f64,
     /// The time taken by those whose start is known, if there are any.
     duration_ms: f64,
+    /// How many of the changes have merged.
+    merged: u64,
+    /// How many of the changes wait for a verdict.
+    pending: u64,
+    /// How many of their calls have no price, and so are missing from the cost.
+    unpriced_calls: u64,
+    /// If `by` was a list, one key for each of its items.
+    keys: *const *const runcore_str,
+    /// How many keys there are.
+    key_count: usize,
 }
 
 impl View<Tally> for runcore_tally {
     fn of(tally: &Tally, _: &Arena) -> Self {
-        let Tally { runs, changes, none, refused, problems, tokens, cost_usd, .. } = *tally;
-        let (key, last_change_ts, duration_ms) =
-            (runcore_str::UNKNOWN, or_nan(tally.last_change_ts), or_nan(tally.duration_ms));
-        Self { key, runs, changes, none, refused, problems, tokens, cost_usd, last_change_ts, duration_ms }
+        Self {
+            key: runcore_str::UNKNOWN,
+            runs: tally.runs,
+            changes: tally.changes,
+            none: tally.none,
+            refused: tally.refused,
+            problems: tally.problems,
+            tokens: tally.tokens as f64,
+            cost_usd: tally.cost_usd,
+            last_change_ts: or_nan(tally.last_change_ts),
+            duration_ms: or_nan(tally.duration_ms),
+            merged: tally.merged,
+            pending: tally.pending,
+            unpriced_calls: tally.unpriced_calls,
+            keys: std::ptr::null(),
+            key_count: 0,
+        }
     }
 }
 
 impl View<Group> for runcore_tally {
     fn of(group: &Group, arena: &Arena) -> Self {
-        Self { key: arena.text(group.key.as_deref()), ..Self::of(&group.tally, arena) }
+        Self {
+            key: arena.text(group.key.as_deref()),
+            keys: arena.list(group.keys.iter().map(|key| arena.text(key.as_deref()))),
+            key_count: group.keys.len(),
+            ..Self::of(&group.tally, arena)
+        }
     }
 }
 

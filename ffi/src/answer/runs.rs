@@ -174,7 +174,7 @@ impl View<Merge> for runcore_merge {
             role: arena.text(Some(&merge.role)),
             commit: arena.text(Some(&merge.commit)),
             attempts: merge.attempts,
-            last_result: arena.text(merge.last_result.as_deref()),
+            last_result: arena.text(merge.last_result.as_ref().map(|verdict| verdict.as_bytes())),
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::event::Policy;
-use runcore::recorder::{Closing, Counters, Ending, MergeSearch, Places, Record, Trail};
+use runcore::recorder::{Closing, Counters, Ending, Places, Record, Trail};
 use runcore::scan::{Flow, FnReducer, Route};
 use runcore::{Result, Text};
 
@@ -38,7 +37,7 @@ impl Books {
         let backend = Folder::new(home, rotate, context)?;
         let log = Stream::new(backend.log(), Driver::new(context.clone()));
         let ledger = Stream::new(backend.ledger(), Driver::new(context.clone()));
-        let history = History { log: log.clone() };
+        let history = History::on(log.clone());
         let ledger = Ledger::on(ledger, Some(history.clone()), spend::Options { prices, price_list })?;
         Ok(Self { log: EventLog::on(log), history, ledger })
     }
@@ -73,13 +72,6 @@ impl Books {
             log.driver.for_each_block(&segment?, Counters::in_log, |more, _| counters.merge(more))?;
         }
         Ok(counters)
-    }
-
-    pub fn find_merges(&self, mut search: MergeSearch) -> Result<MergeSearch> {
-        self.log
-            .log
-            .drive(&mut FnReducer::new(Policy::GENERAL, Route::Recent, |evidence, _| search.take(&evidence)))?;
-        Ok(search)
     }
 
     /// Appends lines, if there are any, and syncs the log in any case.

@@ -23,7 +23,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
-use runcore::recorder::{Counters, MergeSearch, MergeUpdate, Record};
+use runcore::recorder::{Counters, MergeUpdate, Record};
 use runcore::{Result, Text};
 use serde::Deserialize;
 
@@ -157,7 +157,7 @@ impl Recorder {
 
     /// The merges that have no final verdict, so that a restarted harness can go on with them.
     pub fn pending_merges(&self) -> Result<Vec<Merge>> {
-        self.books.find_merges(MergeSearch::default()).map(MergeSearch::pending)
+        self.books.history.pending_merges()
     }
 
     /// Logs that a run's change has merged. Like the next two, it changes nothing after a final verdict.
@@ -181,7 +181,7 @@ impl Recorder {
     fn update_merge(&self, run_id: &Text, update: &MergeUpdate) -> Result<Merge> {
         // Under the lock, no other verdict can come between the look at the log and the line that follows from it.
         self.registry.exclusively(|| {
-            let (lines, merge) = self.books.find_merges(MergeSearch::of_run(run_id.clone()))?.update(update, now())?;
+            let (lines, merge) = update.lines(run_id, self.books.history.merge_of(run_id)?, now())?;
             self.books.log_durably(&lines).map(|()| merge)
         })
     }

@@ -1,21 +1,19 @@
 //! The flags of `tumwater history`, and its words for those that are wrong.
 
-use super::Command;
-use super::command::{Shape, without_controls};
+use super::command::Shape;
+use super::format::without_controls;
+use super::{By, CLASSES, Command, Mode};
 use crate::event::legacy;
 use crate::hash::OrderedSet;
-use crate::history::{Class, GroupBy};
+use crate::history::Class;
 use crate::json::{BOM, ToJson, Value, push_number};
 use crate::time::{DAY, UNITS, parse_duration};
 use crate::{Text, text};
 
-const GREP_MISSING: &str = "history --grep needs a pattern";
-const RESULT_MISSING: &str = "history --result needs a value";
-const MODEL_MISSING: &str = "history --model needs a model selector";
-const BY_MISSING: &str = "history --by needs role or model";
-
-/// What is said when `--grep`, `--result`, `--model` and `--by` have no value.
-pub const MISSING_VALUE_TEXTS: [&str; 4] = [GREP_MISSING, RESULT_MISSING, MODEL_MISSING, BY_MISSING];
+pub(super) const GREP_MISSING: &str = "history --grep needs a pattern";
+pub(super) const RESULT_MISSING: &str = "history --result needs a value";
+pub(super) const MODEL_MISSING: &str = "history --model needs a model selector";
+pub(super) const BY_MISSING: &str = "history --by needs role or model";
 
 const ROLE_IDS: [&str; 18] = [
     "feature",
@@ -37,8 +35,8 @@ const ROLE_IDS: [&str; 18] = [
     "steward",
     "director",
 ];
-const DEFAULT_ROWS: f64 = 20.0;
-const MOST_ROWS: u64 = 200;
+pub(super) const DEFAULT_ROWS: u64 = 20;
+pub(super) const MOST_ROWS: u64 = 200;
 
 /// Why the command will not run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,12 +73,14 @@ impl<'a> Arguments<'a> {
         flag: &str,
         parse: impl FnOnce(Option<&'a Text>) -> Result<T, Refusal>,
     ) -> Result<Option<T>, Refusal> {
-        self.0.iter().position(|&argument| argument == flag).map(|at| parse(self.0.get(at + 1).copied())).transpose()
+        let Some(at) = self.0.iter().position(|&argument| argument == flag) else { return Ok(None) };
+        parse(self.0.get(at + 1).copied()).map(Some)
     }
 }
 
 impl Command {
     /// Reads the flags. `role_ids` replaces the valid roles; without it, `config` is asked for `tumwater.json`.
+    /// The order of the checks decides which of several mistakes is named.
     pub fn parse(
         arguments: &[Text],
         role_ids: Option<Vec<Text>>,
@@ -92,43 +92,58 @@ impl Command {
         if let Some(at) = arguments.iter().position(|argument| argument == "--grep") {
             flags.0.remove(at + 1);
         }
-        let (follow, summary) = (flags.has("-f") || flags.has("--follow"), flags.has("--summary"));
+        let is_summary = flags.has("--summary");
+        let json = flags.has("--json");
+        let mode = match flags.has("-f") || flags.has("--follow") {
+            false => Mode::Once,
+            true if is_summary => Mode::LiveSummary,
+            true => Mode::Follow,
+        };
         refuse_if(
-            follow && flags.has("--since"),
+            mode != Mode::Once && flags.has("--since"),
             "history --since cannot be combined with -f/--follow (follow means \"from now on\"; --since shows a bounded past window)",
         )?;
-        refuse_if(
-            follow && summary,
-            "history --summary cannot be combined with -f/--follow (a summary tallies a bounded set; -f follows from now on)",
-        )?;
-        let shape = parse_shape(&flags)?;
+        let window = parse_window(&flags)?;
+        let grouping = || flags.value("--by", |raw| parse_grouping(raw, is_summary));
+        if mode == Mode::LiveSummary {
+            refuse_if(
+                json,
+                "history --summary --json prints one document; -f/--follow repaints a live view — drop one of them",
+            )?;
+            grouping()?;
+        }
+        let shape = match window {
+            Some(window) => window,
+            None => Shape::Last(flags.value("-n", parse_count)?.unwrap_or(DEFAULT_ROWS)),
+        };
         let roles =
             flags.value("--role", |raw| parse_roles(raw, &role_ids.unwrap_or_else(|| valid_roles(config()))))?;
         let classes = flags.value("--result", parse_classes)?;
         let models = flags.value("--model", parse_models)?;
-        let by = if follow { None } else { flags.value("--by", |raw| parse_grouping(raw, summary))? };
-        let summary = summary.then_some(by.unwrap_or(GroupBy::Role));
-        Ok(Self { shape, follow, json: flags.has("--json"), summary, roles, grep, classes, models })
+        let by = if mode == Mode::Follow { None } else { grouping()? };
+        let summary = is_summary.then_some(by.unwrap_or(By::Role));
+        Ok(Self { mode, shape, json, summary, roles, grep, classes, models })
     }
 }
 
-fn parse_shape(flags: &Arguments) -> Result<Shape, Refusal> {
+fn parse_window(flags: &Arguments) -> Result<Option<Shape>, Refusal> {
     let since = flags.value("--since", |raw| parse_span("--since", raw))?;
     let until = flags.value("--until", |raw| parse_span("--until", raw))?;
     match (since, until) {
         (None, Some(_)) => Err("history --until requires --since".into()),
-        (None, None) => Ok(Shape::Last(flags.value("-n", parse_count)?.unwrap_or(DEFAULT_ROWS))),
+        (None, None) => Ok(None),
         (Some(since), Some(until)) if until >= since => {
             Err(format!("history --until ({}) must be shorter than --since ({})", echo(until), echo(since)).into())
         }
         _ if flags.has("-n") => {
             Err("history --since cannot be combined with -n (a count and a window are rival shapes)".into())
         }
-        (Some(since), until) => Ok(Shape::Window { since, until }),
+        (Some(since), until) => Ok(Some(Shape::Window { since, until })),
     }
 }
 
 fn parse_span(flag: &str, raw: Option<&Text>) -> Result<f64, Refusal> {
+    refuse_flag_as_value(&format!("history {flag}"), raw)?;
     let raw = raw.ok_or_else(|| format!("history {flag} needs a value"))?;
     match parse_duration(raw, 1.0) {
         None => {
@@ -153,10 +168,11 @@ pub(super) fn echo(mut ms: f64) -> String {
     text::lossy(&out).into_owned()
 }
 
-fn parse_count(raw: Option<&Text>) -> Result<f64, Refusal> {
+fn parse_count(raw: Option<&Text>) -> Result<u64, Refusal> {
+    refuse_flag_as_value("-n", raw)?;
     let raw = raw.ok_or("-n needs a value")?;
     match raw.to_str().parse::<u64>().ok().filter(|&count| count < 1 << 53 && raw.iter().all(u8::is_ascii_digit)) {
-        Some(count @ 1..=MOST_ROWS) => Ok(count as f64),
+        Some(count @ 1..=MOST_ROWS) => Ok(count),
         None | Some(0) => Err(format!("-n needs a positive integer (got {})", raw.to_json()).into()),
         Some(_) => Err(format!("-n must be between 1 and {MOST_ROWS} (got {})", raw.to_json()).into()),
     }
@@ -168,7 +184,8 @@ fn pieces(raw: Option<&Text>) -> impl Iterator<Item = &[u8]> {
 
 fn distinct<T: Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>, if_none: &str) -> Result<Vec<T>, Refusal> {
     let items = OrderedSet::from_iter(items);
-    refuse_if(items.is_empty(), if_none).map(|()| items.into_iter().collect())
+    refuse_if(items.is_empty(), if_none)?;
+    Ok(items.into_iter().collect())
 }
 
 fn valid_roles(config: Option<Vec<u8>>) -> Vec<Text> {
@@ -181,6 +198,7 @@ fn valid_roles(config: Option<Vec<u8>>) -> Vec<Text> {
 }
 
 fn parse_roles(raw: Option<&Text>, valid: &[Text]) -> Result<Vec<Text>, Refusal> {
+    refuse_flag_as_value("--role", raw)?;
     let current = |id| Text::from_wtf8(legacy::renamed_role(id).map_or(id, str::as_bytes));
     let roles = distinct(pieces(raw).map(current), "--role needs a role id (e.g. `--role feature`)")?;
     let Some(unknown) = roles.iter().find(|role| !valid.contains(role)) else { return Ok(roles) };
@@ -188,36 +206,41 @@ fn parse_roles(raw: Option<&Text>, valid: &[Text]) -> Result<Vec<Text>, Refusal>
     Err(Refusal([b"unknown role: ", &**unknown, b" (valid ids: ", &ids, b")", &hint(unknown, valid)].concat()))
 }
 
-fn refuse_flag_as_value(flag: &str, raw: Option<&Text>) -> Result<(), Refusal> {
+fn refuse_flag_as_value(name: &str, raw: Option<&Text>) -> Result<(), Refusal> {
     let Some(raw) = raw.filter(|raw| raw.starts_with(b"--")) else { return Ok(()) };
-    Err(format!("history {flag} needs a value (the next token {} is a flag, not a value)", raw.to_json()).into())
+    Err(format!("{name} needs a value (the next token {} is a flag, not a value)", raw.to_json()).into())
+}
+
+/// The name that `--result` offers for a class.
+pub(super) fn flag_name(class: Class) -> &'static str {
+    if class == Class::Changes { "merged" } else { class.as_str() }
+}
+
+/// The class that has this name, or has it for `--result`.
+pub fn parse_class(name: &[u8]) -> Option<Class> {
+    CLASSES.into_iter().find(|&class| name == class.as_str().as_bytes() || name == flag_name(class).as_bytes())
 }
 
 /// The classes that a value of `--result` names.
 pub fn parse_classes(raw: Option<&Text>) -> Result<Vec<Class>, Refusal> {
-    refuse_flag_as_value("--result", raw)?;
-    let class = |piece| {
-        text::lossy(piece)
-            .parse()
-            .map_err(|_| not_one_of("--result", piece, &["merged", "none", "refused", "problems"]))
-    };
+    refuse_flag_as_value("history --result", raw)?;
+    let class = |piece| parse_class(piece).ok_or_else(|| not_one_of("--result", piece, &CLASSES.map(flag_name)));
     distinct(pieces(raw).map(class).collect::<Result<Vec<Class>, _>>()?, RESULT_MISSING)
 }
 
 /// The models that a value of `--model` names.
 pub fn parse_models(raw: Option<&Text>) -> Result<Vec<Text>, Refusal> {
-    refuse_flag_as_value("--model", raw)?;
+    refuse_flag_as_value("history --model", raw)?;
     distinct(pieces(raw).map(Text::from_wtf8), MODEL_MISSING)
 }
 
-fn parse_grouping(raw: Option<&Text>, summary: bool) -> Result<GroupBy, Refusal> {
-    let by = match raw.map_or(&b""[..], |raw| raw) {
-        b"" => return Err(BY_MISSING.into()),
-        b"role" => GroupBy::Role,
-        b"model" => GroupBy::Model,
-        other => return Err(not_one_of("--by", other, &["role", "model"])),
-    };
-    refuse_if(!summary, "history --by needs --summary (it picks how the summary groups runs)").map(|()| by)
+fn parse_grouping(raw: Option<&Text>, is_summary: bool) -> Result<By, Refusal> {
+    refuse_flag_as_value("history --by", raw)?;
+    let raw = raw.filter(|raw| !raw.is_empty()).ok_or(BY_MISSING)?;
+    let by = By::ALL.into_iter().find(|by| raw == by.key());
+    let by = by.ok_or_else(|| not_one_of("--by", raw, &By::ALL.map(By::key)))?;
+    refuse_if(!is_summary, "history --by needs --summary (it picks how the summary groups runs)")?;
+    Ok(by)
 }
 
 fn not_one_of(flag: &str, value: &[u8], choices: &[&str]) -> Refusal {

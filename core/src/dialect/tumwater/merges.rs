@@ -1,105 +1,110 @@
-//! The verdict join over lists that the caller keeps.
+//! The verdict join over one source's pins and outcomes, as the caller keeps them.
 
 use crate::Text;
-use crate::hash::{Digest, Map};
-use crate::history::EventKind;
+use crate::hash::{Digest, DigestSet, Map};
 use crate::json::Field;
-use crate::names::Keys;
-use crate::verdict::{self, Finality, Merges, Outcome, Pin, Stamps, Timelines, Walks};
+use crate::names::{Name, Names};
+use crate::verdict::{self, Chains, Finality, Judgement, Outcome, Pin, Timelines, Walks};
 
-/// Which of `bucketMergeEvents`' two maps an event belongs in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    /// The pins.
-    Pins,
-    /// The outcomes.
-    Outcomes,
-}
-
-/// Each type of event that history reads, in the order of their codes, with its fields and its side of the join.
-pub fn event_types() -> impl Iterator<Item = (&'static str, &'static [&'static str], Option<Side>)> {
-    EventKind::NAMES.into_iter().map(|(name, kind)| {
-        let side = match kind {
-            EventKind::Start | EventKind::End => None,
-            EventKind::Pin => Some(Side::Pins),
-            EventKind::Done | EventKind::Failed => Some(Side::Outcomes),
-        };
-        (name, kind.fields(), side)
-    })
-}
-
-/// One source's pins and outcomes, which only grow.
+/// One source's pins and outcomes, which only grow. The id of each is its index in the caller's list.
 #[derive(Debug, Default)]
 pub struct MergeIndex {
-    merges: Merges,
-    stamps: Stamps,
-    commits: Keys,
-    /// The one timeline of its pins.
+    chains: Chains,
+    commits: DigestSet,
+    /// It has one timeline, under [`ALL_PINS`].
     pins: Timelines,
-    by_commit: Timelines,
+    outcomes_by_commit: Timelines,
     walks: Walks,
-    /// By index, the sha of each pin whose `commit` is no string.
-    pub odd_shas: Map<u32, Text>,
-    /// By index, the verdict of each outcome whose `result` is no string.
-    pub odd_verdicts: Map<u32, Text>,
+    /// The verdict of each outcome.
+    verdicts: Vec<Name>,
+    names: Names,
+    /// The sha of each pin whose `commit` is no string.
+    odd_shas: Map<u32, Text>,
+}
+
+const ALL_PINS: u32 = 0;
+
+/// A queued run, as `resolveQueuedResult` is given it. A time that is not known is NaN.
+#[derive(Clone, Copy, Debug)]
+pub struct QueuedRun {
+    /// When it ended.
+    pub ended: f64,
+    /// Whether its change was held on a branch.
+    pub is_held: bool,
+    /// When it began.
+    pub started: f64,
+    /// If it began before this, it claims nothing.
+    pub floor: f64,
+    /// The index of the highest pin that is still free, unless all are.
+    pub top: Option<f64>,
 }
 
 /// What became of a queued run that claimed a pin.
 #[derive(Clone, Copy, Debug)]
 pub struct Resolution {
-    /// How many of the source's pins are still free.
-    pub free: usize,
+    /// The index of the pin that it claimed.
+    pub claimed: usize,
     /// The indexes of the pin and the outcome that give it its verdict.
     pub verdict: Option<(u32, u32)>,
 }
 
 impl MergeIndex {
-    /// How the summary of a recovery pin starts. The rest of a summary does not matter.
-    pub const RECOVERY_PREFIX: &str = verdict::RECOVERY_PREFIX;
+    fn commit(&mut self, sha: &[u8]) -> u32 {
+        self.commits.insert_full(Digest::of(sha)).0 as u32
+    }
 
-    /// Adds pins, each as its `ts`, `commit` and `summary`.
-    pub fn add_pins(&mut self, values: &[Field]) {
-        self.walks = Walks::default();
-        self.merges.pins.reserve(values.len() / 3);
-        self.commits.reserve(values.len() / 3);
-        for &[ts, commit, summary] in values.as_chunks().0 {
-            let (sha, id) = (verdict::sha(commit), self.merges.pins.len() as u32);
-            let (ts, recovery) = (self.stamps.add(ts), verdict::is_recovery(summary));
-            self.merges.pins.push(Pin { ts, commit: self.commits.add(Digest::of(&sha)), recovery });
-            self.pins.push(0, id, |id| self.merges.pin(id).ts);
-            if !commit.is_string() {
-                self.odd_shas.insert(id, Text::from_wtf8(&sha));
-            }
+    fn forget_walks(&mut self) {
+        if !self.walks.is_empty() {
+            self.walks = Walks::default();
         }
     }
 
-    /// Adds outcomes, each as its `ts`, `commit`, `result` and the code of its type from [`event_types`].
-    pub fn add_outcomes(&mut self, values: &[Field]) {
-        self.walks = Walks::default();
-        for &[ts, commit, result, code] in values.as_chunks().0 {
-            let verdict = verdict::verdict_of(result, code == Field::Number((EventKind::Done as u8).into()));
-            let (commit, id) = (self.commits.add(Digest::of(&verdict::sha(commit))), self.merges.outcomes.len() as u32);
-            let (ts, finality) = (self.stamps.add(ts), Finality::of(verdict.as_deref()));
-            self.merges.outcomes.push(Outcome { ts, commit, finality });
-            self.by_commit.push(commit.index(), id, |id| self.merges.outcome(id).ts);
-            if let Some(verdict) = verdict.filter(|_| !result.is_string()) {
-                self.odd_verdicts.insert(id, Text::from_wtf8(&verdict));
-            }
+    /// Adds the next pin.
+    pub fn add_pin(&mut self, ts: Field, commit: Field, summary: Field) {
+        self.forget_walks();
+        let id = self.chains.pins.len() as u32;
+        let sha = verdict::sha(commit);
+        let ts = ts.number().unwrap_or(f64::NAN);
+        let pin = Pin { ts, commit: self.commit(&sha), is_recovery: verdict::is_recovery(summary) };
+        self.chains.pins.push(pin);
+        self.pins.push(ALL_PINS, id, |id| self.chains.pin(id).ts);
+        if !commit.is_string() {
+            self.odd_shas.insert(id, Text::from_wtf8(&sha));
         }
     }
 
-    /// Resolves a run, given its `ts` and `heldOnBranch`, its start time and the floor for that, and the index of the
-    /// highest pin that is still free. It gives `None` if the run claims nothing.
-    pub fn resolve(&mut self, [ts, held, started, floor, top]: [Field; 5]) -> Option<Resolution> {
-        if held == Field::Bool(true) || (floor != Field::Null && started.js_number() < floor.js_number()) {
+    /// Adds the next outcome, given whether it is a `merge_done`.
+    pub fn add_outcome(&mut self, ts: Field, commit: Field, result: Field, is_done: bool) {
+        self.forget_walks();
+        let id = self.chains.outcomes.len() as u32;
+        let verdict = verdict::verdict_of(result, is_done);
+        let commit = self.commit(&verdict::sha(commit));
+        let ts = ts.number().unwrap_or(f64::NAN);
+        self.chains.outcomes.push(Outcome { ts, commit, finality: Finality::of(verdict.as_deref()) });
+        self.outcomes_by_commit.push(commit, id, |id| self.chains.outcome(id).ts);
+        self.verdicts.push(self.names.add_some(verdict));
+    }
+
+    /// The sha of a pin whose `commit` is no string.
+    pub fn odd_sha(&self, pin: u32) -> Option<&Text> {
+        self.odd_shas.get(&pin)
+    }
+
+    /// The verdict of an outcome.
+    pub fn verdict(&self, outcome: u32) -> Option<&Text> {
+        self.names.get(*self.verdicts.get(outcome as usize)?)
+    }
+
+    /// Resolves a run. It gives `None` if the run claims nothing.
+    pub fn resolve(&mut self, run: QueuedRun) -> Option<Resolution> {
+        if run.is_held || run.started < run.floor {
             return None;
         }
-        let free = if top.is_nullish() { usize::MAX } else { (top.js_number() + 1.0) as usize };
-        let Self { merges, stamps, by_commit, walks, .. } = self;
-        let pins = self.pins.get(0);
-        let claimed = stamps.with(ts, |end, stamps| merges.claimable(pins, free, end, stamps))?;
-        let outcome_of = |pin, up_to| merges.outcome_of(pin, up_to, by_commit, stamps);
-        let verdict = merges.verdict(pins.ids, claimed, walks, outcome_of);
-        Some(Resolution { free: claimed, verdict: verdict.map(|found| (found.pin, found.outcome)) })
+        let free = run.top.map_or(usize::MAX, |top| (top + 1.0) as usize);
+        let pins = self.pins.get(ALL_PINS);
+        let claimed = self.chains.claimable(pins, free, run.ended)?;
+        let outcome_of = |pin, up_to| self.chains.outcome_of(pin, up_to, &self.outcomes_by_commit);
+        let judgement = self.chains.judgement(pins.ids, claimed, &mut self.walks, outcome_of);
+        Some(Resolution { claimed, verdict: judgement.map(|Judgement { pin, outcome }| (pin, outcome)) })
     }
 }

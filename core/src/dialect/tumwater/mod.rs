@@ -2,25 +2,32 @@
 
 mod command;
 mod flags;
+mod format;
+mod given;
+mod lines;
 mod merges;
 mod rows;
+mod search;
+mod summary;
 mod window;
 
 use std::path::{Path, PathBuf};
 
-pub use command::{Command, LiveTable, Output, TablePart};
-pub use flags::{MISSING_VALUE_TEXTS, Refusal, parse_classes, parse_models};
-pub use merges::{MergeIndex, Resolution, Side, event_types};
-pub use rows::{
-    GROUP_FIELDS, GivenEvents, GivenRows, ROW_FIELDS, RowSearch, count, each_row, render_row, render_summary,
-    widest_widths,
-};
+pub use command::{Command, LiveTable, Mode};
+pub use flags::{Refusal, parse_class, parse_classes, parse_models};
+pub use given::{GivenEvents, JoinEvents, event_types, with_given_row};
+pub use lines::{Column, Shown, Widths, line_of_cells};
+pub use merges::{MergeIndex, QueuedRun, Resolution};
+pub use rows::{Row, Rows};
+pub use search::{RowSearch, count};
+pub use summary::{By, CLASSES, Group, Summarizing, Summary, Tally, class_of};
 pub use window::{DayWindow, LogState, WindowEvents};
 
 use crate::Result;
 use crate::event::legacy::{self, Edits};
 use crate::event::{OldVocabulary, Policy};
-use crate::json::{Framing, Raw};
+use crate::history::{JoinPolicy, Reach};
+use crate::json::{Framing, Printer, Raw};
 
 /// How tumwater reads its log: flat events dated in milliseconds, on lines that `JSON.parse` accepts.
 pub const POLICY: Policy = Policy {
@@ -31,14 +38,42 @@ pub const POLICY: Policy = Policy {
     run_ids: false,
 };
 
+const JOIN_POLICY: JoinPolicy =
+    JoinPolicy { events: POLICY, reach: Reach::OlderLines, starts_are_optional: true, clips_to_window: true };
+
 /// The live log is rotated once it is larger than this.
 pub const ROTATE_BYTES: u64 = 16 << 20;
 
 /// How many archives are kept.
 pub const ARCHIVES: u64 = 5;
 
-/// The columns whose widths a caller holds.
-pub const WIDTH_COLUMNS: [&str; 6] = crate::history::WIDTH_COLUMNS;
+/// The constants that the drop-in exports, as a JSON object.
+pub fn constants() -> Vec<u8> {
+    let mut out = Printer::default();
+    out.object(|constants| {
+        constants
+            .field("HISTORY_GREP_VALUE_ERROR", flags::GREP_MISSING)
+            .field("HISTORY_RESULT_VALUE_ERROR", flags::RESULT_MISSING)
+            .field("HISTORY_MODEL_VALUE_ERROR", flags::MODEL_MISSING)
+            .field("HISTORY_BY_VALUE_ERROR", flags::BY_MISSING)
+            .field("HISTORY_RESULT_CLASSES", &CLASSES[..])
+            .field("HISTORY_SUMMARY_GROUPS", &By::ALL.map(By::key)[..])
+            .field("HISTORY_DEFAULT_RUNS", &flags::DEFAULT_ROWS)
+            .field("HISTORY_MAX_RUNS", &flags::MOST_ROWS)
+            // For the host's own reads. No read here stops at it.
+            .field("HISTORY_SCAN_MAX_EVENTS", &20_000u64)
+            .field("DEFAULT_EVENT_TAIL", &200u64)
+            .field("EVENTS_MAX_BYTES", &ROTATE_BYTES)
+            .field("EVENTS_KEEP", &ARCHIVES)
+            .field("SPARSE_WINDOW_NOTE", command::NOT_COVERED);
+        constants.key(b"HISTORY_RESULT_FLAG_NAMES").object(|names| {
+            for class in CLASSES {
+                names.field(class.as_str(), flags::flag_name(class));
+            }
+        });
+    });
+    out.finish()
+}
 
 /// The live log of a project.
 pub fn log_path(root: &Path) -> PathBuf {

@@ -35,6 +35,11 @@ impl DayWindow {
         (Self::from_time(cutoff, &clock.zone), cutoff)
     }
 
+    /// A window that reads every file whole and keeps no event, for the [`LogState`] alone.
+    pub fn for_state() -> Self {
+        Self::new(f64::NEG_INFINITY, f64::INFINITY)
+    }
+
     fn new(day_start: f64, from: f64) -> Self {
         Self { day_start, from, stretch: OlderStretch::default(), covers: false, earliest_inside: None }
     }
@@ -44,18 +49,20 @@ impl DayWindow {
     pub(super) fn pass(&mut self, line: Mark) -> Flow {
         if !line.ts.is_nan() {
             self.covers = line.ts < self.day_start;
-            self.earliest_inside = if self.covers { self.earliest_inside } else { Some(line.ts) };
+            if !self.covers {
+                self.earliest_inside = Some(line.ts);
+            }
         }
         if self.stretch.extend(line, self.day_start) { Flow::Break(()) } else { Flow::Continue(()) }
     }
 
     /// The same for all lines of a chunk. Gives the one at which to stop, if any.
     pub(super) fn pass_chunk(&mut self, evidence: &Evidence) -> Option<usize> {
-        let mut lines = evidence.lines();
+        let mut lines = &evidence.lines[..];
         if !evidence.may_have_older(self.day_start)
             && let Some(first_dated) = lines.iter().position(|line| !line.ts.is_nan())
         {
-            // It is passed after the later lines, and overwrites all that they would set.
+            // With no older line in the chunk, only its first dated line and those before it can change the state.
             lines = &lines[..=first_dated];
         }
         lines.iter().rposition(|&line| self.pass(line).is_break())
@@ -63,7 +70,8 @@ impl DayWindow {
 
     #[inline]
     pub(super) fn contains(&self, ts: f64) -> bool {
-        time::is_valid(ts) && ts >= self.from && ts >= self.day_start.max(f64::NEG_INFINITY)
+        let is_before_day = ts < self.day_start;
+        time::is_valid(ts) && ts >= self.from && !is_before_day
     }
 
     /// Whether the file read last begins before the day, so that no older one is needed.
@@ -91,34 +99,42 @@ pub enum LogState {
 impl LogState {
     /// tumwater's word for it.
     pub fn as_str(self) -> &'static str {
-        ["empty", "ok", "unreadable"][self as usize]
+        match self {
+            Self::Empty => "empty",
+            Self::Ok => "ok",
+            Self::Unreadable => "unreadable",
+        }
     }
 }
 
 /// The events of a [`DayWindow`], collected last block first.
 #[derive(Debug)]
 pub struct WindowEvents {
-    /// The window.
+    /// Which events are kept, and whether the files so far reach back to its start.
     pub window: DayWindow,
     /// The state of the files that have been finished.
     pub state: LogState,
     newest_first: Vec<Event>,
-    file_has_event: bool,
-    file_has_damage: bool,
+    /// The state of the present file so far. Within one file, an event beats damage.
+    file_state: LogState,
 }
 
 impl WindowEvents {
     /// Nothing has been read yet.
     pub fn new(window: DayWindow) -> Self {
-        Self { window, state: LogState::Empty, newest_first: Vec::new(), file_has_event: false, file_has_damage: false }
+        Self { window, state: LogState::Empty, newest_first: Vec::new(), file_state: LogState::Empty }
     }
 
     /// Takes the block before those taken so far. `line_end` is the offset in it just past the file's last line feed.
     pub fn take(&mut self, block: Block, line_end: u64) -> Flow {
         let is_damage = |&(offset, reason): &(usize, Reason)| reason != Reason::NotATime && (offset as u64) < line_end;
-        self.file_has_damage |= block.faults.iter().any(is_damage);
+        if self.file_state == LogState::Empty && block.faults.iter().any(is_damage) {
+            self.file_state = LogState::Unreadable;
+        }
         for (line, event) in block.lines.into_iter().rev() {
-            self.file_has_event |= event.is_some();
+            if event.is_some() {
+                self.file_state = LogState::Ok;
+            }
             self.window.pass(line)?;
             self.newest_first.extend(event.filter(|_| self.window.contains(line.ts)));
         }
@@ -127,12 +143,8 @@ impl WindowEvents {
 
     /// Ends a file, and says whether to go on to the archive before it.
     pub fn end_file(&mut self, was_readable: bool) -> Flow {
-        let state = match (std::mem::take(&mut self.file_has_event), std::mem::take(&mut self.file_has_damage)) {
-            _ if !was_readable => LogState::Unreadable,
-            (true, _) => LogState::Ok,
-            (false, true) => LogState::Unreadable,
-            (false, false) => LogState::Empty,
-        };
+        let state = if was_readable { self.file_state } else { LogState::Unreadable };
+        self.file_state = LogState::Empty;
         self.state = self.state.max(state);
         if self.window.covers() { Flow::Break(()) } else { Flow::Continue(()) }
     }

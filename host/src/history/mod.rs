@@ -1,0 +1,128 @@
+//! One row for each finished run in an event log, with its merge verdict.
+
+mod follower;
+mod lookups;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use runcore::Result;
+use runcore::history::{Found, Search};
+
+pub(crate) use follower::NewRuns;
+pub use follower::{Ended, RowFollower};
+pub use runcore::history::{
+    Class, Group, GroupBy, Grouping, Merge, MergeState, Query, Row, Rows, RunResult, Summary, Tally, Verdict,
+};
+
+use crate::backend::Stream;
+use crate::backend::folder::FileLines;
+use crate::scan::Driver;
+use crate::{Context, Present};
+
+/// The finished runs of a log and its archives. Keep it, or a clone: a repeated query parses only what has changed.
+///
+/// ```
+/// use runcore_host::history::{History, Query};
+///
+/// let log = br#"{"ts":1000,"source":"qa","type":"run_end","run":1,"result":"no_change"}"#;
+/// let answer = History::from_bytes(&log[..]).rows(&Query { last: Some(20), ..Query::default() })?;
+/// assert_eq!(answer.rows[0].role, Some("qa".into()));
+/// # Ok::<(), runcore_host::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct History {
+    pub(crate) log: Stream,
+}
+
+impl History {
+    /// The history in a log file, which is not touched yet. A missing file has no runs.
+    ///
+    /// # Errors
+    ///
+    /// The path is empty, or cannot be made absolute.
+    pub fn new(log: impl AsRef<Path>) -> Result<Self> {
+        Self::with_context(log, Context::default())
+    }
+
+    /// The same, on another disk or with other tuning.
+    pub fn with_context(log: impl AsRef<Path>, context: Context) -> Result<Self> {
+        let lines = FileLines::log(log.as_ref(), None, &context)?;
+        Ok(Self::on(Stream::new(Arc::new(lines), Driver::new(context))))
+    }
+
+    /// The history in the bytes of a log.
+    pub fn from_bytes(log: impl Into<Vec<u8>>) -> Self {
+        Self::on(Stream::of_bytes(log.into()))
+    }
+
+    pub(crate) fn on(log: Stream) -> Self {
+        Self { log }
+    }
+
+    /// Roughly the memory that it keeps between calls.
+    pub fn memory_bytes(&self) -> usize {
+        self.log.memory_bytes()
+    }
+
+    /// Frees what it has cached. It can still be used.
+    pub fn release_memory(&self) {
+        self.log.release_memory();
+    }
+
+    /// The runs that a query asks for, last in the log first.
+    ///
+    /// # Errors
+    ///
+    /// A time or the zone in the query is not one, or the log cannot be read or is UTF-16. Damaged lines are no error:
+    /// the answer lists them.
+    pub fn rows(&self, query: &Query) -> Result<Rows> {
+        self.rows_at(query, &Present::system())
+    }
+
+    /// The same, for a caller with a clock of its own.
+    pub fn rows_at(&self, query: &Query, present: &Present) -> Result<Rows> {
+        self.find_at(query, present).map(Found::into_rows)
+    }
+
+    /// The same, with the runs not yet made into rows.
+    #[doc(hidden)]
+    pub fn find_at(&self, query: &Query, present: &Present) -> Result<Found> {
+        self.scan(query.search_for_rows(&present.clock(query.time_zone.as_deref())?)?)
+    }
+
+    /// Counts and sums of the runs that a query asks for, by one [`GroupBy`] or by a list of them.
+    ///
+    /// # Errors
+    ///
+    /// As [`History::rows`].
+    pub fn summary(&self, by: impl Into<Grouping>, query: &Query) -> Result<Summary> {
+        self.summary_at(by, query, &Present::system())
+    }
+
+    /// The same, for a caller with a clock of its own.
+    pub fn summary_at(&self, by: impl Into<Grouping>, query: &Query, present: &Present) -> Result<Summary> {
+        let search = query.search_for_summary(&present.clock(query.time_zone.as_deref())?)?;
+        Ok(self.scan(search)?.into_summary(by))
+    }
+
+    /// Starts to follow the runs that end from now on and pass the query's filters. If the query has `last` or
+    /// `since`, the first poll begins with those runs of the past.
+    ///
+    /// # Errors
+    ///
+    /// As [`History::rows`], or this was made from bytes.
+    pub fn follow(&self, query: &Query) -> Result<RowFollower> {
+        self.follow_at(query, &Present::system())
+    }
+
+    /// The same, for a caller with a clock of its own.
+    pub fn follow_at(&self, query: &Query, present: &Present) -> Result<RowFollower> {
+        RowFollower::new(self.log.clone(), query, present.clock(query.time_zone.as_deref())?)
+    }
+
+    fn scan(&self, mut search: Search) -> Result<Found> {
+        self.log.drive(&mut search)?;
+        Ok(search.finish())
+    }
+}

@@ -1,0 +1,114 @@
+'use strict';
+// The part of tumwater's drop-in that takes the caller's own events to Rust.
+
+const { sendInBatches } = require('../cells.js');
+const { native } = require('../native.js');
+const { makeRows, roleList } = require('./rows.js');
+
+/** @typedef {import('../../types/tumwater').Event} Event */
+/** @typedef {InstanceType<typeof import('../cells.js').CellWriter>} Cells */
+/** @typedef {typeof import('../../types/tumwater')} Api */
+
+/** The types that history reads. @type {Map<unknown, { code: number, keys: string[] }>} */
+const eventTypes = new Map(
+  Object.entries(JSON.parse(native.tumwaterEventTypes())).map(([type, keys], code) => [type, { code, keys }]),
+);
+
+/** A time that is not a number counts as missing. @param {unknown} ts */
+const timeOrNaN = (ts) => (typeof ts === 'number' ? ts : NaN);
+
+/** @param {Cells} cells @param {Event} event */
+function pushEvent(cells, event) {
+  const type = eventTypes.get(event.type);
+  if (type === undefined) return;
+  cells.push(type.code);
+  for (const key of type.keys) cells.push(event[key]);
+}
+
+/** @type {Api['runRows']} */
+function runRows(events, limit, role, join) {
+  const given = new native.TumwaterEvents(join ? timeOrNaN(join.floorTs) : undefined);
+  if (join) sendInBatches(join.events, 0, pushEvent, (cells, text) => given.addToJoin(cells, text));
+  sendInBatches(events, 0, pushEvent, (cells, text) => given.add(cells, text));
+  return makeRows(given.rows(Number(limit), roleList(role), process.env.TZ));
+}
+
+/** @param {Map<string, Event[]>} buckets @param {Event} event */
+function addToBucket(buckets, event) {
+  const bucket = buckets.get(event.source);
+  if (bucket === undefined) buckets.set(event.source, [event]);
+  else bucket.push(event);
+}
+
+/** @type {Api['bucketMergeEvents']} */
+function bucketMergeEvents(events) {
+  const mergeQueuedByRunner = new Map();
+  const outcomeByRunner = new Map();
+  for (const event of events) {
+    const { type } = event;
+    if (type === 'merge_queued') addToBucket(mergeQueuedByRunner, event);
+    else if (type === 'merge_done' || type === 'merge_failed') addToBucket(outcomeByRunner, event);
+  }
+  return { mergeQueuedByRunner, outcomeByRunner };
+}
+
+/**
+ * What Rust has been told of a list of pins, and of the outcomes that go with it.
+ * @typedef {object} Told
+ * @property {import('../../types/native').TumwaterMerges} index
+ * @property {Event[]} outcomes
+ * @property {number} pinCount
+ * @property {number} outcomeCount
+ */
+
+/** @type {WeakMap<Event[], Told>} */
+const toldByPins = new WeakMap();
+/** @type {Event[]} */
+const NO_EVENTS = [];
+
+/** @param {Cells} cells @param {Event} pin */
+const pushPin = (cells, pin) => cells.push(pin.ts).push(pin.commit).push(pin.summary);
+
+/** @param {Cells} cells @param {Event} outcome */
+function pushOutcome(cells, outcome) {
+  cells.push(outcome.ts).push(outcome.commit).push(outcome.result).push(outcome.type === 'merge_done');
+}
+
+/** Rust's index of two lists, which are assumed only to grow. @param {Event[]} pins @param {Event[]} outcomes */
+function indexOf(pins, outcomes) {
+  let told = toldByPins.get(pins);
+  if (told?.outcomes !== outcomes || pins.length < told.pinCount || outcomes.length < told.outcomeCount) {
+    told = { index: new native.TumwaterMerges(), outcomes, pinCount: 0, outcomeCount: 0 };
+  } else if (told.pinCount === pins.length && told.outcomeCount === outcomes.length) {
+    return told.index;
+  }
+  const { index } = told;
+  // Should an event's getter throw halfway, the next call starts afresh.
+  toldByPins.delete(pins);
+  sendInBatches(pins, told.pinCount, pushPin, (cells, text) => index.addPins(cells, text));
+  sendInBatches(outcomes, told.outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
+  toldByPins.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
+  return index;
+}
+
+/** @type {Api['resolveQueuedResult']} */
+function resolveQueuedResult(end, mergeQueuedByRunner, outcomeByRunner, claimTop, joinStarts, floorTs) {
+  const { source } = end;
+  const pins = mergeQueuedByRunner.get(source) ?? NO_EVENTS;
+  const outcomes = outcomeByRunner.get(source) ?? NO_EVENTS;
+  const index = indexOf(pins, outcomes);
+  const started = joinStarts?.size ? joinStarts.get(`${source}#${end.run}`) : undefined;
+  const isHeld = end.heldOnBranch === true;
+  const claim = index.resolve(timeOrNaN(end.ts), isHeld, timeOrNaN(started), timeOrNaN(floorTs), claimTop.get(source));
+  if (claim === null) return null;
+  const [claimed, pinIndex, outcomeIndex] = claim;
+  claimTop.set(source, claimed - 1);
+  if (pinIndex === null || outcomeIndex === null) return null;
+  const pin = pins[pinIndex];
+  const outcome = outcomes[outcomeIndex];
+  const result = typeof outcome.result === 'string' ? outcome.result : index.verdict(outcomeIndex);
+  const sha = typeof pin.commit === 'string' ? pin.commit : index.oddSha(pinIndex);
+  return { result, sha, pin, outcome };
+}
+
+module.exports = { runRows, bucketMergeEvents, resolveQueuedResult };
