@@ -144,7 +144,8 @@ for (const [what, change, reset, expected] of [
   ['cut and given 2', (file) => fs.writeFileSync(file, lines(numbered(10, 2))), true, range(10, 2)],
   ['cut and given 20', (file) => fs.writeFileSync(file, lines(numbered(10, 20))), true, range(10, 20)],
   ['rewritten to the same size', (file) => fs.writeFileSync(file, lines(numbered(5, 5))), true, range(5, 5)],
-  ['removed and started again', (file) => { fs.rmSync(file); fs.writeFileSync(file, lines(numbered(0, 6))); }, true, range(0, 6)],
+  ['removed and started again', (file) => { fs.rmSync(file); fs.writeFileSync(file, lines(numbered(1, 6))); }, true, range(1, 6)],
+  ['put back with 1 more', (file) => { fs.rmSync(file); fs.writeFileSync(file, lines(numbered(0, 6))); }, false, [5]],
   ...['.1', '.old'].map((suffix) => [`given 1 more and renamed to ${suffix}`, (file) => {
     fs.appendFileSync(file, lines(numbered(5, 1)));
     fs.renameSync(file, file + suffix);

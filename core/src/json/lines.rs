@@ -12,6 +12,9 @@ pub const MAX_LINE_BYTES: usize = 64 << 20;
 /// Zeros can cut one line into millions of pieces, and a report on each would take gigabytes.
 const MOST_FAULTS_IN_A_LINE: usize = 16;
 
+/// The line that a host gives in place of an archive that it cannot read, so that every answer reports it.
+pub const UNREAD_ARCHIVE: &[u8] = b"\x1funread archive\n";
+
 /// UTF-8's byte order mark.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -134,6 +137,7 @@ impl<const N: usize> Scanner<N> {
             let piece = &bytes[span.clone()];
             let reason = || match Raw::parse(piece) {
                 Some(_) => Reason::NotAnObject,
+                None if piece == UNREAD_ARCHIVE.trim_ascii_end() => Reason::UnreadArchive,
                 None if memchr::memmem::find(piece, b"}\r{").is_some() => Reason::CarriageReturns,
                 None if at == bytes.len() && piece.starts_with(b"{") => Reason::Torn,
                 None if matches!(piece, b"[" | b"{") => Reason::OpeningBracket,

@@ -20,7 +20,7 @@ pub use document::{Raw, from_slice, has_lone_surrogate, replace_lone_surrogates}
 pub(crate) use document::{field_at, skip_space, walk, walk_members};
 pub use field::Field;
 #[doc(hidden)]
-pub use lines::{BOM, Framing, Line, first_line_offset, is_utf16};
+pub use lines::{BOM, Framing, Line, UNREAD_ARCHIVE, first_line_offset, is_utf16};
 pub use lines::{Chunk, MAX_LINE_BYTES};
 pub(crate) use number::{push_fixed, push_number, round};
 pub use print::{Members, Printer, ToJson};

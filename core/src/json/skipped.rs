@@ -25,6 +25,9 @@ pub enum Reason {
     Zeros,
     /// The line is over [`MAX_LINE_BYTES`].
     TooLong,
+    /// The whole file looks like an archive, and is damaged, too large, compressed in another way than with gzip, a
+    /// copy of the live file, or of unknown age.
+    UnreadArchive,
     /// This field should be a finite number. The rest of its line is used.
     NotANumber(&'static str),
     /// This field should be a whole number, and not negative. The rest of its line is used.
@@ -54,6 +57,9 @@ impl fmt::Display for Reason {
             Self::CarriageReturns => f.write_str("records end in CR alone; save the file with LF or CRLF"),
             Self::Torn => f.write_str("torn last line"),
             Self::Zeros => f.write_str("NUL bytes"),
+            Self::UnreadArchive => {
+                f.write_str("archive not read: it is damaged, too large, not gzip, a copy, or of unknown age")
+            }
             Self::TooLong => write!(f, "line longer than {} MiB", MAX_LINE_BYTES >> 20),
             Self::NotANumber(field) => write!(f, "{field} is not a number"),
             Self::NotACount(field) => write!(f, "{field} is not a count"),

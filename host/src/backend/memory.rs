@@ -2,12 +2,12 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use runcore::Result;
+use runcore::{Error, ErrorCode, Result};
 
 use super::memory_index::MemoryIndex;
-use super::{Backend, Content, Durability, IndexStore, Lines, Segment};
+use super::{Backend, Content, Cuts, Durability, Editor, IndexStore, Lines, Relocation, Segment};
 use crate::disk::FileId;
 
 /// Records that last as long as this value. A clone is the same records.
@@ -49,16 +49,36 @@ impl Content for Buffer {
 }
 
 pub(crate) struct MemoryLines {
+    /// Appenders share this lock. A rewrite has it alone while it puts its buffer in place.
+    current: RwLock<Current>,
+    index: MemoryIndex,
+}
+
+struct Current {
     id: FileId,
     buffer: Arc<Buffer>,
-    index: MemoryIndex,
+    relocations: Vec<Relocation>,
+}
+
+impl Current {
+    fn new(bytes: Vec<u8>) -> Self {
+        // A cursor from other lines must not fit these.
+        let id = FileId { number: uuid::Uuid::new_v4().as_u64_pair().0, ..FileId::default() };
+        Self { id, buffer: Arc::new(Buffer(RwLock::new(bytes))), relocations: Vec::new() }
+    }
+
+    fn segment(&self) -> Result<Segment> {
+        Segment::new(self.buffer.clone(), self.id, self.buffer.len() as u64)
+    }
 }
 
 impl MemoryLines {
     pub fn new(bytes: Vec<u8>) -> Self {
-        // A cursor from other lines must not fit these.
-        let id = FileId { number: uuid::Uuid::new_v4().as_u64_pair().0, ..FileId::default() };
-        Self { id, buffer: Arc::new(Buffer(RwLock::new(bytes))), index: MemoryIndex::default() }
+        Self { current: RwLock::new(Current::new(bytes)), index: MemoryIndex::default() }
+    }
+
+    fn current(&self) -> RwLockReadGuard<'_, Current> {
+        self.current.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -70,7 +90,7 @@ impl Default for MemoryLines {
 
 impl Lines for MemoryLines {
     fn append(&self, lines: &[u8], _: Durability) -> Result<()> {
-        self.buffer.0.write().unwrap_or_else(PoisonError::into_inner).extend_from_slice(lines);
+        self.current().buffer.0.write().unwrap_or_else(PoisonError::into_inner).extend_from_slice(lines);
         Ok(())
     }
 
@@ -83,12 +103,41 @@ impl Lines for MemoryLines {
     }
 
     fn newest(&self) -> Result<Option<Segment>> {
-        Segment::new(self.buffer.clone(), self.id, self.buffer.len() as u64).map(Some)
+        self.current().segment().map(Some)
+    }
+
+    fn rewrite(&self, editor: &mut dyn Editor) -> Result<()> {
+        let seen = self.current().segment()?;
+        let cuts = Cuts::find(&seen, editor)?;
+        if cuts.is_empty() {
+            return Ok(());
+        }
+        editor.before_commit()?;
+        let mut current = self.current.write().unwrap_or_else(PoisonError::into_inner);
+        if current.id != seen.id {
+            return Err(Error::new(ErrorCode::Busy, "the records were pruned by another call meanwhile"));
+        }
+        let old = current.segment()?;
+        let mut bytes = Vec::new();
+        cuts.apply(&old, &mut |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        let mut new = Current::new(bytes);
+        let relocation = cuts.relocation(&old, &new.segment()?)?;
+        new.relocations = std::mem::take(&mut current.relocations);
+        new.relocations.push(relocation);
+        *current = new;
+        Ok(())
+    }
+
+    fn relocations(&self) -> Result<Vec<Relocation>> {
+        Ok(self.current().relocations.clone())
     }
 }
 
 impl fmt::Debug for MemoryLines {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} bytes in memory", self.buffer.len())
+        write!(f, "{} bytes in memory", self.current().buffer.len())
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod folder;
 mod index_store;
 mod memory;
 mod memory_index;
+mod rewrite;
 mod segment;
 mod stream;
 mod tail;
@@ -13,16 +14,18 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use cursor::Cursor;
+use cursor::Spot;
 pub use folder::Folder;
 pub use index_store::{IndexStore, IndexWriter};
 pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
+pub use rewrite::{Cuts, Editor, Relocation};
 use runcore::Result;
 pub(crate) use segment::was_cut;
 pub use segment::{Content, Segment, cut_short};
 pub(crate) use stream::Stream;
 pub(crate) use tail::again_if_cut;
-pub use tail::{Generation, Tail, Whereabouts};
+pub use tail::{Tail, Whereabouts};
 
 /// How often a step is taken again because the records moved meanwhile.
 const TRIES: usize = 1000;
@@ -79,17 +82,33 @@ pub trait Lines: Debug + Send + Sync {
 
     /// The cursor at the end of a part of the newest segment.
     fn cursor_after(&self, newest: &Segment) -> Result<Cursor> {
-        Cursor::start_of(newest.id, None).moved_to(newest.end, newest)
+        Spot::end_of(newest).map(Cursor::from)
     }
 
     /// Finds the segment that a follower is in. If that is gone, this moves the follower to the start of what came
     /// after it, and sets `reset`.
     fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
         let Some(segment) = self.newest()? else { return Ok(None) };
-        if !tail.cursor.file.is_some_and(|id| id.is(segment.id)) {
-            *reset |= tail.cursor.file.is_some();
-            *tail = Cursor::start_of(segment.id, None).into();
+        match tail.cursor.here {
+            Some(here) if here.is_in(&segment)? => {}
+            Some(here) => {
+                let mut find = |end: Spot, _| Ok(end.is_in(&segment)?.then(|| segment.clone()));
+                let moved = rewrite::relocate(&self.relocations()?, here, &mut find)?;
+                *reset |= moved.is_none();
+                *tail = Cursor::from(Spot::at(&segment, moved.map_or(0, |(_, offset)| offset))?).into();
+            }
+            None => tail.move_to(Spot::start_of(segment.id)),
         }
         Ok(Some(Whereabouts { file: segment, next: None }))
     }
+
+    /// Shows an editor the lines that are there now, oldest first, and makes its changes. Appends go on meanwhile, and
+    /// none is lost. If this stops halfway, the changes have been made up to some line and not after it.
+    ///
+    /// A backend finds the [`Cuts`] of a segment, applies them to make one with another id, and stores their
+    /// [`Relocation`] before that takes the old one's place.
+    fn rewrite(&self, editor: &mut dyn Editor) -> Result<()>;
+
+    /// What every rewrite has stored, oldest first, so that [`Lines::locate`] can move the cursors from before it.
+    fn relocations(&self) -> Result<Vec<Relocation>>;
 }

@@ -1,16 +1,9 @@
-//! Following a file through appends, rotations and truncations. No file stays open between two looks.
+//! Following lines through appends, rotations, prunes and truncations. No file stays open between two looks.
 
 use runcore::Result;
 
+use super::cursor::Spot;
 use super::{Cursor, Lines, Segment, TRIES, was_cut};
-use crate::disk::FileId;
-
-/// The live file, which is number 0, or an archive.
-#[derive(Clone, Copy, Debug)]
-pub struct Generation {
-    pub(super) number: u64,
-    pub(super) id: FileId,
-}
 
 /// Where a follower stands.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,8 +12,8 @@ pub struct Tail {
     pub cursor: Cursor,
     /// How far the file is known to have no line feed after the cursor, so that a long line is not searched again.
     pub(super) searched: u64,
-    /// The number that the cursor's file had when it was last seen.
-    pub(super) number: u64,
+    /// The number that the cursor's file had when it was last seen, if it was a numbered archive.
+    pub(super) archive_number: Option<u64>,
 }
 
 /// Lines that a follower has not seen.
@@ -39,24 +32,32 @@ pub(crate) struct News {
 pub struct Whereabouts {
     /// All of that file.
     pub file: Segment,
-    /// The file after it, unless it is the newest.
-    pub next: Option<Generation>,
+    /// The start of the file after it, unless it is the newest.
+    pub next: Option<Tail>,
 }
 
 impl From<Cursor> for Tail {
     fn from(cursor: Cursor) -> Self {
-        Self { cursor, searched: 0, number: 0 }
+        Self { cursor, ..Self::default() }
     }
 }
 
 /// Takes a follower's step again if a file was cut short in the middle of it. To a follower, a cut is no failure.
 pub(crate) fn again_if_cut<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
-    (1..TRIES).map(|_| step()).find(|taken| !taken.as_ref().is_err_and(was_cut)).unwrap_or_else(step)
+    for _ in 1..TRIES {
+        match step() {
+            Err(error) if was_cut(&error) => {}
+            taken => return taken,
+        }
+    }
+    step()
 }
 
 impl Tail {
-    pub(super) fn start_of(file: Generation, previous: Option<FileId>) -> Self {
-        Self { number: file.number, ..Cursor::start_of(file.id, previous).into() }
+    pub(super) fn move_to(&mut self, here: Spot) {
+        if self.cursor.here != Some(here) {
+            *self = Cursor { here: Some(here), ..self.cursor }.into();
+        }
     }
 
     /// Moves past the next whole lines of one file: at most `max_bytes` of them, unless a single one is longer.
@@ -73,29 +74,33 @@ impl Tail {
         let mut reset = false;
         loop {
             let Some(Whereabouts { file, next }) = log.locate(self, &mut reset)? else { return Ok(None) };
-            if file.end < self.searched || !self.cursor.fits(&file)? {
-                (*self, reset) = (Cursor::start_of(file.id, self.cursor.previous).into(), true);
+            if file.end < self.searched {
+                self.move_to(Spot::start_of(file.id));
+                self.searched = 0;
+                reset = true;
             }
-            let start = self.cursor.offset.max(file.start);
+            let start = self.cursor.offset().max(file.start);
             let end = match next {
-                // Nothing more will come to an archive, so its last line needs no line feed.
                 Some(next) if start >= file.end => {
-                    *self = Self::start_of(next, Some(file.id));
+                    *self = next;
                     continue;
                 }
                 None if !takes_unterminated => {
                     file.part(start.max(self.searched)..file.end).line_end()?.unwrap_or(start)
                 }
+                // Nothing more will come to an archive, so its last line needs no line feed.
                 _ => file.end,
             };
             let mut lines = file.part(start..end);
             if end - start > max_bytes {
-                let fitting = file.part(start..start + max_bytes).line_end()?;
-                lines.end = fitting.map_or_else(|| lines.next_line_start(start + max_bytes), Ok)?;
+                lines.end = match file.part(start..start + max_bytes).line_end()? {
+                    Some(end_of_whole_lines) => end_of_whole_lines,
+                    None => lines.next_line_start(start + max_bytes)?,
+                };
             }
             self.searched = if lines.end == end { file.end } else { 0 };
             if !lines.is_empty() {
-                self.cursor = self.cursor.moved_to(lines.end, &file)?;
+                self.cursor.here = Some(Spot::end_of(&lines)?);
             }
             return Ok(Some(News { more: lines.end < end || next.is_some(), lines, file_start: file.start, reset }));
         }

@@ -21,7 +21,7 @@ pub struct Files {
 
 impl Files {
     fn file(&self, path: PathBuf) -> LineFile {
-        LineFile { context: self.driver.context.clone(), path, archives: Archives::None }
+        LineFile::new(path, Archives::None, self.driver.context.clone())
     }
 
     fn ledger(&self, folder: &Path) -> Result<Option<Segment>> {

@@ -37,11 +37,7 @@ fn generations(file: &LineFile) -> (Option<Result<Segment>>, impl Iterator<Item 
 
 impl Logs {
     fn file(&self, root: &Path) -> LineFile {
-        LineFile {
-            context: self.driver.context.clone(),
-            path: rules::log_path(root),
-            archives: Archives::UpTo(rules::ARCHIVES),
-        }
+        LineFile::new(rules::log_path(root), Archives::UpTo(rules::ARCHIVES), self.driver.context.clone())
     }
 
     /// Appends an event, and gives the edits that brought it up to date.

@@ -6,11 +6,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use runcore::json::UNREAD_ARCHIVE;
 use runcore::{Error, Result};
 
 use super::LineFile;
-use crate::backend::{Content, Generation, Segment, cut_short};
-use crate::disk::{Access, Disk, File, Stat, uninterrupted};
+use super::listing::Generation;
+use crate::backend::{Content, Segment, cut_short};
+use crate::disk::{Access, Disk, File, FileId, Stat, uninterrupted};
 
 /// A file that stays open for as long as a segment of it is kept.
 pub(super) struct OpenFile {
@@ -60,6 +62,26 @@ pub(crate) fn open_segment(disk: &dyn Disk, path: &Path) -> Result<Option<Segmen
     Segment::new(Arc::new(file), stat.id, stat.size).map(Some)
 }
 
+/// What stands for an archive that cannot be read: one line, which every answer reports under the archive's name.
+pub(super) fn unread_archive(path: &Path, id: FileId) -> Segment {
+    struct StandIn(PathBuf);
+
+    impl Content for StandIn {
+        fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+            let bytes = UNREAD_ARCHIVE.get(offset as usize..).and_then(|rest| rest.get(..buffer.len()));
+            buffer.copy_from_slice(bytes.ok_or_else(|| cut_short(&self.0))?);
+            Ok(())
+        }
+
+        fn path(&self) -> Option<&Path> {
+            Some(&self.0)
+        }
+    }
+
+    let line = Segment::new(Arc::new(StandIn(path.to_owned())), id, UNREAD_ARCHIVE.len() as u64);
+    line.expect("the line is in memory, and is not UTF-16")
+}
+
 /// An archive, which can be closed and is then opened again wherever it has been rotated to.
 pub(super) struct Archive {
     log: LineFile,
@@ -70,14 +92,14 @@ pub(super) struct Archive {
 
 impl Archive {
     pub fn segment(log: &LineFile, generation: Generation, open: Segment) -> Segment {
-        let path = log.path_of(generation.number);
+        let path = generation.path();
         open.with_content(Arc::new(Self { log: log.clone(), generation, path, open: Mutex::new(Some(open.clone())) }))
     }
 
     fn opened(&self) -> Result<Segment> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         if open.is_none() {
-            let mut generation = self.generation;
+            let mut generation = self.generation.clone();
             *open = self.log.open(&mut generation)?;
         }
         open.clone().ok_or_else(|| cut_short(&self.path))

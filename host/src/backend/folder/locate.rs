@@ -1,69 +1,224 @@
-//! Finding the file that a follower is in, after any rotations and renames.
+//! Finding the file that a follower is in, after any rotations, renames, copies and prunes.
+
+use std::sync::Arc;
 
 use runcore::Result;
 
+use super::listing::Generation;
+use super::names::Name;
 use super::{Archives, LineFile, open_segment};
-use crate::backend::{Cursor, Generation, Segment, Tail, Whereabouts};
+use crate::backend::cursor::Spot;
+use crate::backend::rewrite::{Search, relocate, was_emptied};
+use crate::backend::{Cursor, Segment, Tail, Whereabouts, again_if_cut, cut_short};
 use crate::disk::{FileId, Kind};
 
 impl LineFile {
     /// The place at the end of part of the newest file.
     pub fn cursor_after(&self, newest: &Segment) -> Result<Cursor> {
-        let previous = match self.id_at(&self.path_of(1))? {
-            Some(id) if id.is(newest.id) => self.id_at(&self.path_of(2))?.filter(|id| !id.is(newest.id)),
-            other => other,
-        };
-        Cursor::start_of(newest.id, previous).moved_to(newest.end, newest)
+        let here = Spot::end_of(newest)?;
+        let first_archive = self.id_at(&Name::Numbered(1).path(&self.path))?;
+        // Usually the archive before it is only a last resort, and an identity with a birth time is enough.
+        if here.has_witness() && first_archive.is_none_or(|id| id.born != 0 && !id.is(newest.id)) {
+            return Ok(Cursor { here: Some(here), previous: first_archive.map(Spot::start_of) });
+        }
+        let previous = self.before(Some(newest.id)).next().transpose()?;
+        Ok(Cursor { here: Some(here), previous: previous.as_ref().map(Spot::end_of).transpose()? })
     }
 
     /// Whether one look at its name shows that the file has not grown. This takes the size on trust, until it changes.
     pub fn looks_idle(&self, tail: &Tail) -> bool {
         let Ok(stat) = self.context.disk.stat(&self.path) else { return true };
-        let is_same = tail.cursor.file.is_some_and(|id| id.is(stat.id));
-        stat.kind != Kind::File || (is_same && stat.size == tail.searched.max(tail.cursor.offset))
-    }
-
-    /// A file with the one after it, if it is still the archive with this number. That needs no list of them all.
-    fn archive_at(&self, number: u64, id: FileId) -> Result<Option<Whereabouts>> {
-        let Some(newer) = number.checked_sub(1) else { return Ok(None) };
-        let path = self.path_of(number);
-        let file = open_segment(&*self.context.disk, &path)?.filter(|file| file.id.is(id));
-        let next = self.id_at(&self.path_of(newer))?.map(|id| Generation { number: newer, id });
-        // Files only move up. So if it is there before and after that look, the two were neighbours.
-        let has_stayed = self.id_at(&path)?.is_some_and(|now| now.is(id));
-        Ok(file.filter(|_| has_stayed && next.is_some()).map(|file| Whereabouts { file, next }))
+        let is_same = tail.cursor.here.is_some_and(|here| here.file.is(stat.id));
+        stat.kind != Kind::File || (is_same && stat.size == tail.searched.max(tail.cursor.offset()))
     }
 
     /// See [`Lines::locate`](crate::backend::Lines::locate).
     pub(super) fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
-        loop {
-            let Cursor { file: own, previous, .. } = tail.cursor;
-            if let Some(own) = own
-                && let Some(found) = self.archive_at(tail.number, own)?
-            {
-                return Ok(Some(found));
-            }
-            if let Some(file) = self.open_live()?.filter(|live| own.is_some_and(|own| own.is(live.id))) {
-                return Ok(Some(Whereabouts { file, next: None }));
-            }
-            let generations = self.generations()?;
-            let position = |id: Option<FileId>| generations.iter().position(|file| id.is_some_and(|id| id.is(file.id)));
-            let newer_than = |position: usize| position.checked_sub(1).map(|newer| generations[newer]);
-            if let Some(position) = position(own) {
-                let mut own = generations[position];
-                let Some(file) = self.open(&mut own)? else { continue };
-                tail.number = own.number;
-                return Ok(Some(Whereabouts { file, next: newer_than(position) }));
-            }
-            let next = newer_than(position(previous).unwrap_or(generations.len()));
-            if let Some(own) = own.filter(|_| self.archives != Archives::None)
-                && let Some(file) = self.open_renamed(own)?
-            {
-                return Ok(Some(Whereabouts { file, next }));
-            }
-            let Some(next) = next else { return Ok(None) };
-            *reset |= own.is_some();
-            *tail = Tail::start_of(next, previous);
+        let found = match self.where_last_seen(tail)? {
+            None => again_if_cut(|| Listed { log: self, files: self.generations()? }.locate(tail, reset))?,
+            found => found,
+        };
+        self.unpacked.follow(found.as_ref().map_or_else(FileId::default, |found| found.file.id));
+        Ok(found)
+    }
+
+    /// The follower's file, if it has not moved. That needs no list of the archives.
+    fn where_last_seen(&self, tail: &Tail) -> Result<Option<Whereabouts>> {
+        let Some(here) = tail.cursor.here else { return Ok(None) };
+        if let Some(number) = tail.archive_number {
+            return self.in_archive(number, here);
         }
+        // The start of the live file stays where it is when its lines are copied to an archive and cut off.
+        if !here.has_witness() && self.archives != Archives::None {
+            return Ok(None);
+        }
+        match self.open_live()? {
+            Some(file) if here.is_in(&file)? => Ok(Some(Whereabouts { file, next: None })),
+            _ => Ok(None),
+        }
+    }
+
+    fn in_archive(&self, number: u64, here: Spot) -> Result<Option<Whereabouts>> {
+        let base: Arc<_> = self.target()?.into();
+        let path = Name::Numbered(number).path(&base);
+        let name = if number == 1 { Name::Live } else { Name::Numbered(number - 1) };
+        let Some(file) = open_segment(&*self.context.disk, &path)? else { return Ok(None) };
+        let Some(id) = self.id_at(&name.path(&base))? else { return Ok(None) };
+        // Files only move up. So if it is there before and after that look, the two were neighbours.
+        if !here.is_in(&file)? || !self.id_at(&path)?.is_some_and(|now| now.is(file.id)) {
+            return Ok(None);
+        }
+        let next = start_of(&Generation { base, name, id }, Some(&file))?;
+        Ok(Some(Whereabouts { file, next: Some(next) }))
+    }
+
+    /// The file that a spot is in, if that was renamed within the folder to a name that is no archive's.
+    fn open_renamed(&self, spot: Spot) -> Result<Option<Segment>> {
+        let target = self.target()?;
+        for name in self.names_beside(&target)? {
+            let path = target.with_file_name(name);
+            let is_it =
+                self.context.disk.stat(&path).is_ok_and(|stat| stat.id.is(spot.file) && stat.kind == Kind::File);
+            if is_it
+                && let Some(file) = open_segment(&*self.context.disk, &path)?
+                && spot.is_in(&file)?
+            {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn archive_number(file: &Generation) -> Option<u64> {
+    if let Name::Numbered(number) = file.name { Some(number) } else { None }
+}
+
+/// A follower at the start of a file.
+fn start_of(file: &Generation, previous: Option<&Segment>) -> Result<Tail> {
+    let cursor = Cursor { here: Some(Spot::start_of(file.id)), previous: previous.map(Spot::end_of).transpose()? };
+    Ok(Tail { cursor, searched: 0, archive_number: archive_number(file) })
+}
+
+/// A log's files as they were listed, newest first. If one has gone since, it is [`cut_short`] and is listed again.
+struct Listed<'a> {
+    log: &'a LineFile,
+    files: Vec<Generation>,
+}
+
+impl Listed<'_> {
+    fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
+        let Some(here) = tail.cursor.here else { return self.start_at(self.oldest(), tail) };
+        let by_identity = self.position(here.file);
+        if (here.has_witness() || by_identity.is_none())
+            && let Some((file, offset)) = self.find(here)?
+        {
+            return self.resume(file, offset, tail).map(Some);
+        }
+
+        let previous = tail.cursor.previous.map(|previous| self.find(previous)).transpose()?.flatten();
+        let previous = previous.and_then(|(file, _)| self.position(file.id));
+        let after_previous = previous.map_or(self.oldest(), |position| position.checked_sub(1));
+        if by_identity.is_none()
+            && self.log.archives != Archives::None
+            && let Some(file) = self.log.open_renamed(here)?
+        {
+            let next = after_previous.map(|position| self.start_of(position)).transpose()?;
+            return Ok(Some(Whereabouts { file, next }));
+        }
+
+        // Either what it had read is gone, or it is at the start of a file, which the file before that shows best.
+        let certain = by_identity.filter(|_| here.file.born != 0);
+        let previous_is_gone = tail.cursor.previous.is_some() && previous.is_none();
+        let start = if here.has_witness() || previous_is_gone { certain.or(after_previous) } else { after_previous };
+        let follows_on = match tail.cursor.previous {
+            _ if here.has_witness() => false,
+            Some(_) => previous.is_some() || start == by_identity,
+            // The first file of all has another identity if it was copied or compressed, or if it has been deleted.
+            None => by_identity.is_some() || self.files.last().is_some_and(|oldest| archive_number(oldest).is_none()),
+        };
+        // A prune removes the oldest archives if it has emptied them.
+        let follows_on = follows_on || was_emptied(&self.log.relocations()?, here.file);
+        let found = self.start_at(start, tail)?;
+        *reset |= found.is_some() && !follows_on;
+        Ok(found)
+    }
+
+    fn oldest(&self) -> Option<usize> {
+        self.files.len().checked_sub(1)
+    }
+
+    fn position(&self, id: FileId) -> Option<usize> {
+        self.files.iter().position(|file| file.id.is(id))
+    }
+
+    fn open(&self, position: usize) -> Result<Segment> {
+        let mut file = self.files[position].clone();
+        self.log.open(&mut file)?.ok_or_else(|| cut_short(&file.path()))
+    }
+
+    /// The file and offset of a spot: in its own file, in what a prune made of that, or in a copy.
+    fn find(&self, spot: Spot) -> Result<Option<(Segment, u64)>> {
+        if let Some(file) = self.search(spot, Search::ByIdentity)? {
+            return Ok(Some((file, spot.offset)));
+        }
+        if self.log.archives == Archives::None {
+            return Ok(None);
+        }
+        if let Some(found) = relocate(&self.log.relocations()?, spot, &mut |end, search| self.search(end, search))? {
+            return Ok(Some(found));
+        }
+        Ok(self.search(spot, Search::ByContent)?.map(|file| (file, spot.offset)))
+    }
+
+    fn search(&self, spot: Spot, search: Search) -> Result<Option<Segment>> {
+        for (position, file) in self.files.iter().enumerate() {
+            let is_candidate = match search {
+                _ if !spot.has_witness() => file.id.is(spot.file),
+                // An overlay file system changes the birth time when it copies a file up.
+                Search::ByIdentity => file.id.number == spot.file.number,
+                Search::ByContent => true,
+            };
+            if is_candidate {
+                let file = self.open(position)?;
+                if spot.fits(&file)? {
+                    return Ok(Some(file));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn start_of(&self, position: usize) -> Result<Tail> {
+        let previous = (position + 1 < self.files.len()).then(|| self.open(position + 1)).transpose()?;
+        start_of(&self.files[position], previous.as_ref())
+    }
+
+    fn start_at(&self, position: Option<usize>, tail: &mut Tail) -> Result<Option<Whereabouts>> {
+        let Some(position) = position else { return Ok(None) };
+        let start = self.start_of(position)?;
+        let found = self.whereabouts(position, self.open(position)?)?;
+        if start.cursor != tail.cursor {
+            *tail = start;
+        }
+        Ok(Some(found))
+    }
+
+    fn resume(&self, file: Segment, offset: u64, tail: &mut Tail) -> Result<Whereabouts> {
+        let position = self.position(file.id).expect("it was opened from this listing");
+        let here = Spot::at(&file, offset)?;
+        let start = if here.has_witness() { None } else { Some(self.start_of(position)?) };
+        let found = self.whereabouts(position, file)?;
+        match start {
+            Some(start) => *tail = start,
+            None => tail.move_to(here),
+        }
+        tail.archive_number = archive_number(&self.files[position]);
+        Ok(found)
+    }
+
+    fn whereabouts(&self, position: usize, file: Segment) -> Result<Whereabouts> {
+        let next = position.checked_sub(1).map(|newer| start_of(&self.files[newer], Some(&file))).transpose()?;
+        Ok(Whereabouts { file, next })
     }
 }

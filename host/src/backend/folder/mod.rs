@@ -3,11 +3,15 @@
 mod append;
 mod content;
 mod generations;
+mod gzip;
 mod index_folder;
+mod journal;
 mod lineage;
+mod listing;
 mod locate;
 mod lock;
 mod names;
+mod replace;
 mod rotate;
 
 use std::fmt;
@@ -21,8 +25,11 @@ pub use rotate::Rotation;
 pub(crate) use rotate::Shift;
 use runcore::{Error, LEDGER_FILE, LOG_FILE, Result};
 
-use super::{Backend, Cursor, Durability, IndexStore, Lines, Segment, Segments, TRIES, Tail, Whereabouts};
+use super::{
+    Backend, Cursor, Durability, Editor, IndexStore, Lines, Relocation, Segment, Segments, TRIES, Tail, Whereabouts,
+};
 use crate::Context;
+use crate::disk::{folder_of, if_present, uninterrupted};
 use index_folder::IndexFolder;
 
 /// The records in a folder.
@@ -72,15 +79,27 @@ impl FileLines {
         Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, rotation, AppendPolicy::GENERAL))
     }
 
-    /// A ledger that the caller names.
+    /// A ledger that the caller names. It is not rotated here, but another program may have done that.
     pub fn ledger(path: &Path, context: &Context) -> Result<Self> {
-        Ok(Self::new(LineFile::named(path, Archives::None, context.clone())?, None, AppendPolicy::GENERAL))
+        Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, None, AppendPolicy::GENERAL))
     }
 
     /// The same lines for a handle that must not start afresh if its folder vanishes: appending is then an error.
     pub fn in_existing_folder(mut self) -> Self {
         self.appender.policy.creates_folder = false;
         self
+    }
+
+    /// Makes the live file and its folder unless they are there, with the mode and owner of another file.
+    pub fn create_like(&self, model: Option<&Path>) -> Result<()> {
+        let LineFile { context, path, .. } = self.file();
+        let disk = &*context.disk;
+        let create = || {
+            uninterrupted(|| disk.create_dirs(folder_of(path)))?;
+            let model = model.map(|model| if_present(uninterrupted(|| disk.stat(model)))).transpose()?;
+            rotate::create_like(disk, path, model.flatten().as_ref())
+        };
+        create().map_err(|error| Error::io("create", path, error))
     }
 
     pub fn file(&self) -> &LineFile {
@@ -111,6 +130,14 @@ impl Lines for FileLines {
 
     fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
         self.file().locate(tail, reset)
+    }
+
+    fn rewrite(&self, editor: &mut dyn Editor) -> Result<()> {
+        self.appender.rewrite(editor)
+    }
+
+    fn relocations(&self) -> Result<Vec<Relocation>> {
+        self.file().relocations()
     }
 
     fn index_store(&self) -> &dyn IndexStore {

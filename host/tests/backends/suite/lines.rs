@@ -1,6 +1,8 @@
 //! The lines of the log and of the ledger.
 
-use runcore_host::backend::{Durability, Lines, Segment};
+use runcore::json::Chunk;
+use runcore::prune::Splice;
+use runcore_host::backend::{Durability, Editor, Lines, Segment, Tail};
 
 use super::Connect;
 
@@ -82,4 +84,43 @@ pub fn appends_keep_the_lineage(connect: Connect) {
         connect().log().append(b"{}\n", Durability::Crash).unwrap();
     }
     assert_eq!(lineage(&*connect().log()), before);
+}
+
+/// Removes the lines that are `old`, and has another writer append while it does.
+struct RemoveOld<'a>(&'a dyn Lines);
+
+impl Editor for RemoveOld<'_> {
+    fn edit(&mut self, block: Chunk) -> runcore::Result<Vec<Splice>> {
+        let starts = (0..block.bytes.len()).filter(|&at| block.bytes[at..].starts_with(b"old\n"));
+        Ok(starts.map(|at| Splice { range: at..at + 4, replacement: Vec::new() }).collect())
+    }
+
+    fn before_commit(&mut self) -> runcore::Result<()> {
+        self.0.append(b"meanwhile\n", Durability::Crash)
+    }
+}
+
+pub fn a_rewrite_keeps_later_appends_and_moves_cursors(connect: Connect) {
+    let log = connect().log();
+    let append = |line: &str| {
+        log.append(line.as_bytes(), Durability::Crash).unwrap();
+        log.cursor_after(&log.newest().unwrap().unwrap()).unwrap()
+    };
+    let cursors = ["old\n", "kept\n", "old\n"].map(append);
+    let lineage = || log.lineage(&[log.newest().unwrap().unwrap()]).unwrap();
+    let lineage_before = lineage();
+    connect().log().rewrite(&mut RemoveOld(&*log)).unwrap();
+    assert_ne!(lineage(), lineage_before);
+    append("old\n");
+    connect().log().rewrite(&mut RemoveOld(&*log)).unwrap();
+    assert_eq!(all(&*log), b"kept\nmeanwhile\nmeanwhile\n");
+
+    let offsets = cursors.map(|cursor| {
+        let mut tail = Tail::from(cursor);
+        let mut reset = false;
+        connect().log().locate(&mut tail, &mut reset).unwrap().unwrap();
+        assert!(!reset);
+        tail.cursor.offset()
+    });
+    assert_eq!(offsets, [0, 5, 5]);
 }

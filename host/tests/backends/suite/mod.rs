@@ -23,6 +23,7 @@ macro_rules! conformance {
             lines::a_segment_does_not_see_later_appends,
             lines::appends_at_once_stay_whole_and_in_order,
             lines::appends_keep_the_lineage,
+            lines::a_rewrite_keeps_later_appends_and_moves_cursors,
             index_store::what_is_published_is_read_by_others,
             index_store::there_is_one_writer_at_a_time,
             index_store::only_the_named_tables_are_retained,
