@@ -53,9 +53,10 @@ $(BUILT)/$(COMMAND): $(wildcard ../Cargo.* ../*/Cargo.toml) $(shell find $(COMMA
 install: all
 	install -d "$(ROOT)/bin"
 	install -m 755 "$(BUILT)/$(COMMAND)" "$(ROOT)/bin"
-	install -d "$(ROOT)/include" "$(ROOT)/$(dir $(SHARED))" "$(ROOT)/lib/pkgconfig" "$(ROOT)/lib/cmake/runcore" \
+	install -d "$(ROOT)/include/runcore" "$(ROOT)/$(dir $(SHARED))" "$(ROOT)/lib/pkgconfig" "$(ROOT)/lib/cmake/runcore" \
 	  "$(ROOT)/share/runcore"
 	install -m 644 ../include/runcore.h ../include/runcore.hpp "$(ROOT)/include"
+	install -m 644 ../include/runcore/*.hpp "$(ROOT)/include/runcore"
 	install -m 644 ../LICENSE package/valgrind.supp "$(ROOT)/share/runcore"
 	install -m 644 "$(BUILT)/$(STATIC)" "$(ROOT)/lib"
 	install -m 755 "$(BUILT)/$(BUILT_SHARED)" "$(ROOT)/$(SHARED)"

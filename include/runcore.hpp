@@ -1,106 +1,23 @@
 // runcore for C++17: runcore.h with owning types, string_view and exceptions. That header has the rules, and describes
 // each call and field. Handles and answers can be moved but not copied, and threads may share their const methods.
+// Options, queries and rows are the types of runcore/options.hpp, or JSON text.
 
 #ifndef RUNCORE_HPP
 #define RUNCORE_HPP
 
+#include <chrono>
 #include <cstddef>
 #include <iterator>
 #include <limits>
-#include <memory>
-#include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 #include "runcore.h"
+#include "runcore/base.hpp"
+#include "runcore/options.hpp"
 
 namespace runcore {
-
-// A string of an answer, or `unknown`. It lives as long as the answer.
-inline std::string_view view(runcore_str text, std::string_view unknown = {}) noexcept {
-  return text.data ? std::string_view(text.data, text.len) : unknown;
-}
-
-// What every failure throws.
-class Error : public std::runtime_error {
- public:
-  explicit Error(const runcore_error &error)
-      : std::runtime_error(error.message.data), status(error.status), os_error(error.os_error),
-        code(view(error.code)), path(view(error.path)) {}
-
-  runcore_status status;
-  int os_error;
-  std::string code;
-  std::string path;
-};
-
-// A string argument. `{}` leaves out one that is optional.
-class Arg {
- public:
-  Arg() = default;
-  Arg(const char *text) : borrowed_(text) {}
-  Arg(const std::string &text) : borrowed_(whole(text).data()) {}
-  Arg(std::string_view text) : copy_(whole(text)) {}
-  Arg(runcore_str text) : borrowed_(whole(view(text)).data()) {}
-
-  operator const char *() const noexcept { return copy_ ? copy_->c_str() : borrowed_; }
-
- private:
-  // C would take a NUL for the end, and go on with a part of the string.
-  static std::string_view whole(std::string_view text) {
-    if (text.find('\0') == text.npos) return text;
-    throw Error({RUNCORE_INVALID_ARGUMENT, 0, fixed("invalid-argument"), fixed("a string argument holds a NUL"), {}});
-  }
-  static runcore_str fixed(std::string_view text) { return {text.data(), text.size()}; }
-
-  const char *borrowed_ = nullptr;
-  std::optional<std::string> copy_;
-};
-
-namespace detail {
-
-inline void check(runcore_status status) {
-  if (status == RUNCORE_OK) return;
-  runcore_error error = *runcore_last_error();
-  error.status = status;
-  throw Error(error);
-}
-
-// Calls a function whose last parameter is an output of type T.
-template <class T, class Function, class... Inputs>
-T ask(Function function, const Inputs &...inputs) {
-  T out{};
-  check(function(inputs..., &out));
-  return out;
-}
-
-template <class T, auto release>
-class Owner {
- public:
-  using c_type = T;
-
-  // Takes over what the C API made.
-  explicit Owner(T *owned) noexcept : owned_(owned) {}
-
-  // The pointer for the C API, which stays owned by this.
-  T *get() const noexcept { return owned_.get(); }
-
- private:
-  struct Release {
-    void operator()(T *owned) const noexcept { release(owned); }
-  };
-  std::unique_ptr<T, Release> owned_;
-};
-
-// Calls a function that makes a handle or an answer.
-template <class Made, class Function, class... Inputs>
-Made make(Function function, const Inputs &...inputs) {
-  return Made(ask<typename Made::c_type *>(function, inputs...));
-}
-
-}  // namespace detail
 
 // An answer: a range over its items, with the fields of its C struct behind `->`.
 template <class T, auto release, auto to_json>
@@ -143,16 +60,12 @@ using Events = Answer<runcore_events, runcore_events_free, runcore_events_json>;
 using Rows = Answer<runcore_rows, runcore_rows_free, runcore_rows_json>;
 using Summary = Answer<runcore_summary, runcore_summary_free, runcore_summary_json>;
 using Rollup = Answer<runcore_rollup, runcore_rollup_free, runcore_rollup_json>;
+using Calls = Answer<runcore_calls, runcore_calls_free, runcore_calls_json>;
 using Runs = Answer<runcore_runs, runcore_runs_free, runcore_runs_json>;
 using Merges = Answer<runcore_merges, runcore_merges_free, runcore_merges_json>;
 using Warnings = Answer<runcore_warnings, runcore_warnings_free, runcore_warnings_json>;
 
 inline std::string_view version() noexcept { return runcore_version(); }
-
-// `text` as a JSON string, with its quotes.
-inline std::string quote(Arg text) {
-  return detail::Owner<char, runcore_quote_free>(detail::ask<char *>(runcore_quote, text)).get();
-}
 
 class Follower : public detail::Owner<runcore_follower, runcore_follower_free> {
  public:
@@ -165,14 +78,18 @@ class Follower : public detail::Owner<runcore_follower, runcore_follower_free> {
 class EventLog : public detail::Owner<runcore_log, runcore_log_free> {
  public:
   using Owner::Owner;
-  explicit EventLog(Arg file, Arg options = {}) : Owner(detail::ask<c_type *>(runcore_log_new, file, options)) {}
+  explicit EventLog(Arg file, JsonOr<LogOptions> options = {})
+      : Owner(detail::ask<c_type *>(runcore_log_new, file, options)) {}
   static EventLog from_bytes(std::string_view bytes) {
     return detail::make<EventLog>(runcore_log_from_bytes, bytes.data(), bytes.size());
   }
 
-  void append(Arg event) const { detail::check(runcore_log_append(get(), event)); }
-  Events read(Arg query = {}) const { return detail::make<Events>(runcore_log_read, get(), query); }
+  void append(JsonOr<Event> event) const { detail::check(runcore_log_append(get(), event)); }
+  Events read(JsonOr<EventQuery> query = {}) const { return detail::make<Events>(runcore_log_read, get(), query); }
   Follower follow(Arg from = {}) const { return detail::make<Follower>(runcore_log_follow, get(), from); }
+  Follower follow(Arg from, JsonOr<EventQuery> query) const {
+    return detail::make<Follower>(runcore_log_follow_query, get(), from, query);
+  }
 };
 
 class RowFollower : public detail::Owner<runcore_row_follower, runcore_row_follower_free> {
@@ -190,21 +107,29 @@ class History : public detail::Owner<runcore_history, runcore_history_free> {
     return detail::make<History>(runcore_history_from_bytes, bytes.data(), bytes.size());
   }
 
-  Rows rows(Arg query = {}) const { return detail::make<Rows>(runcore_history_rows, get(), query); }
-  Summary summary(Arg query = {}) const { return detail::make<Summary>(runcore_history_summary, get(), query); }
-  RowFollower follow(Arg query = {}) const { return detail::make<RowFollower>(runcore_history_follow, get(), query); }
+  Rows rows(JsonOr<HistoryQuery> query = {}) const { return detail::make<Rows>(runcore_history_rows, get(), query); }
+  Summary summary(JsonOr<SummaryQuery> query = {}) const {
+    return detail::make<Summary>(runcore_history_summary, get(), query);
+  }
+  RowFollower follow(JsonOr<HistoryQuery> query = {}) const {
+    return detail::make<RowFollower>(runcore_history_follow, get(), query);
+  }
 };
 
 class Ledger : public detail::Owner<runcore_ledger, runcore_ledger_free> {
  public:
   using Owner::Owner;
-  explicit Ledger(Arg file, Arg options = {}) : Owner(detail::ask<c_type *>(runcore_ledger_new, file, options)) {}
-  static Ledger from_bytes(std::string_view bytes, Arg options = {}) {
+  explicit Ledger(Arg file, JsonOr<LedgerOptions> options = {})
+      : Owner(detail::ask<c_type *>(runcore_ledger_new, file, options)) {}
+  static Ledger from_bytes(std::string_view bytes, JsonOr<LedgerOptions> options = {}) {
     return detail::make<Ledger>(runcore_ledger_from_bytes, bytes.data(), bytes.size(), options);
   }
 
-  void append(Arg row) const { detail::check(runcore_ledger_append(get(), row)); }
-  Rollup rollup(Arg query = {}) const { return detail::make<Rollup>(runcore_ledger_rollup, get(), query); }
+  void append(JsonOr<Call> row) const { detail::check(runcore_ledger_append(get(), row)); }
+  Rollup rollup(JsonOr<SpendQuery> query = {}) const {
+    return detail::make<Rollup>(runcore_ledger_rollup, get(), query);
+  }
+  Calls calls(JsonOr<SpendQuery> query = {}) const { return detail::make<Calls>(runcore_ledger_calls, get(), query); }
 };
 
 // If it is destroyed before it has ended, as by an exception, the run fails.
@@ -224,19 +149,21 @@ class [[nodiscard]] Run : public detail::Owner<runcore_run, runcore_run_free> {
 class Registry : public detail::Owner<runcore_registry, runcore_registry_free> {
  public:
   using Owner::Owner;
-  explicit Registry(Arg home, Arg options = {}) : Owner(detail::ask<c_type *>(runcore_registry_new, home, options)) {}
+  explicit Registry(Arg home, JsonOr<RegistryOptions> options = {})
+      : Owner(detail::ask<c_type *>(runcore_registry_new, home, options)) {}
 
-  Run begin(Arg kind, Arg options = {}) const {
+  Run begin(Arg kind, JsonOr<BeginOptions> options = {}) const {
     return detail::make<Run>(runcore_registry_begin, get(), kind, options);
   }
-  Runs list(Arg filter = {}) const { return detail::make<Runs>(runcore_registry_list, get(), filter); }
+  Runs list(JsonOr<RunFilter> filter = {}) const { return detail::make<Runs>(runcore_registry_list, get(), filter); }
   Runs find(Arg id) const { return detail::make<Runs>(runcore_registry_find, get(), id); }
   Runs wait(Arg id, double timeout_ms = std::numeric_limits<double>::infinity()) const {
     return detail::make<Runs>(runcore_registry_wait, get(), id, timeout_ms);
   }
+  Runs wait(Arg id, Milliseconds timeout) const { return wait(id, timeout.count()); }
   void interrupt() const { detail::check(runcore_registry_interrupt(get())); }
   runcore_cancel cancel(Arg id) const { return detail::ask<runcore_cancel>(runcore_registry_cancel, get(), id); }
-  std::size_t supersede(Arg selection) const {
+  std::size_t supersede(JsonOr<Selection> selection) const {
     return detail::ask<std::size_t>(runcore_registry_supersede, get(), selection);
   }
   Warnings take_warnings() const { return detail::make<Warnings>(runcore_registry_take_warnings, get()); }
@@ -257,7 +184,7 @@ class [[nodiscard]] RecordedRun : public detail::Owner<runcore_recorded_run, run
   runcore_stop cancel_requested() const {
     return detail::ask<runcore_stop>(runcore_recorded_run_cancel_requested, get());
   }
-  void spend(Arg row) const { detail::check(runcore_recorded_run_spend(get(), row)); }
+  void spend(JsonOr<Call> row) const { detail::check(runcore_recorded_run_spend(get(), row)); }
   Merges end(runcore_state state, Arg commit = {}, Arg summary = {}, Arg error = {}) const {
     return detail::make<Merges>(runcore_recorded_run_end, get(), state, commit, summary, error);
   }
@@ -266,14 +193,17 @@ class [[nodiscard]] RecordedRun : public detail::Owner<runcore_recorded_run, run
 class Recorder : public detail::Owner<runcore_recorder, runcore_recorder_free> {
  public:
   using Owner::Owner;
-  explicit Recorder(Arg home, Arg options = {}) : Owner(detail::ask<c_type *>(runcore_recorder_open, home, options)) {}
+  explicit Recorder(Arg home, JsonOr<RecorderOptions> options = {})
+      : Owner(detail::ask<c_type *>(runcore_recorder_open, home, options)) {}
 
   Registry registry() const { return detail::make<Registry>(runcore_recorder_registry, get()); }
   EventLog log() const { return detail::make<EventLog>(runcore_recorder_log, get()); }
   History history() const { return detail::make<History>(runcore_recorder_history, get()); }
   Ledger ledger() const { return detail::make<Ledger>(runcore_recorder_ledger, get()); }
 
-  RecordedRun begin(Arg options) const { return detail::make<RecordedRun>(runcore_recorder_begin, get(), options); }
+  RecordedRun begin(JsonOr<Begin> options) const {
+    return detail::make<RecordedRun>(runcore_recorder_begin, get(), options);
+  }
   Merges merge_done(Arg run_id) const { return detail::make<Merges>(runcore_recorder_merge_done, get(), run_id); }
   Merges merge_failed(Arg run_id, Arg reason, bool is_final = false) const {
     return detail::make<Merges>(runcore_recorder_merge_failed, get(), run_id, reason, is_final);

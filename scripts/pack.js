@@ -56,7 +56,8 @@ function pack(manifest, destination, addFiles) {
     fs.writeFileSync(path.join(folder, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
     fs.copyFileSync(path.join(ROOT, 'LICENSE'), path.join(folder, 'LICENSE'));
     addFiles(folder);
-    execFileSync('npm', ['pack', '--loglevel=warn', '--pack-destination', destination], { cwd: folder, stdio: 'inherit' });
+    const args = ['pack', '--loglevel=warn', '--pack-destination', destination];
+    execFileSync('npm', args, { cwd: folder, stdio: 'inherit' });
   } finally {
     fs.rmSync(folder, { recursive: true });
   }
@@ -67,7 +68,9 @@ const addons = fs.readdirSync(release).filter((name) => /^runcore\.\w+-\w+(-musl
 if (addons.length === 0) throw new Error(`there is no runcore.PLATFORM.node in ${release}`);
 
 for (const addon of addons) {
-  pack(platformManifest(addon), release, (folder) => fs.copyFileSync(path.join(release, addon), path.join(folder, addon)));
+  pack(platformManifest(addon), release, (folder) => {
+    fs.copyFileSync(path.join(release, addon), path.join(folder, addon));
+  });
 }
 const manifest = mainManifest(addons);
 pack(manifest, release, (folder) => {

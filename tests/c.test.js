@@ -72,12 +72,14 @@ describe('the C library', { skip: process.platform === 'linux' ? needs('make').s
 
   test('has the version of the npm package, and runcore.hpp leaves out no function', () => {
     assert.ok(HEADER.includes(`#define RUNCORE_VERSION "${require('../package.json').version}"`));
-    const used = new Set(fs.readFileSync(`${prefix}/include/runcore.hpp`, 'utf8').match(/\w+/g));
+    const parts = fs.readdirSync(`${prefix}/include`, { recursive: true }).filter((name) => name.endsWith('.hpp'));
+    const used = new Set(parts.flatMap((name) => fs.readFileSync(`${prefix}/include/${name}`, 'utf8').match(/\w+/g)));
     assert.deepEqual(functionsOf(HEADER).filter(({ name }) => !used.has(name)), []);
   });
 
   testTwice('serves a C99 host', {}, () => compile('api.c'));
   testTwice('serves a C++17 host', needs('g++'), () => compile('api.cpp'));
+  testTwice('takes typed options from C++', needs('g++'), () => compile('options.cpp'));
   testTwice('names each argument that is NULL or not UTF-8, and leaves the output alone', {}, () => compileText('arguments.c', program(HEADER)));
   testTwice('lets threads share handles and answers', {}, () => compile('threads.c'));
 

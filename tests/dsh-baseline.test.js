@@ -25,7 +25,11 @@ function randomCase(seed) {
   const id = () => pick(...ids.slice(0, 4), ...ids.slice(-6));
   const kind = () => pick('merge', 'merge', 'maintain');
   const anyKind = () => pick([], [kind()]);
-  const outcome = () => ({ state: pick(...END_STATES), resultRef: pick(undefined, 'r'), failure: pick(undefined, 'f') });
+  const outcome = () => ({
+    state: pick(...END_STATES),
+    resultRef: pick(undefined, 'r'),
+    failure: pick(undefined, 'f'),
+  });
   const outsideRow = () => ({
     id: `e${below(3)}`,
     kind: kind(),

@@ -24,23 +24,32 @@ function newChannel(reply, startDelayMs = 0) {
         return { childId, result, dispose: () => disposed.push(childId) };
       },
       async sendMessage(parent, id, [{ text }], { signal }) {
-        reply(text, signal).then((lastAssistantMessage) => events.emit('subagent/end', { id, lastAssistantMessage }), () => {});
+        const announce = (lastAssistantMessage) => events.emit('subagent/end', { id, lastAssistantMessage });
+        reply(text, signal).then(announce, () => {});
       },
     },
   };
-  const ctx = { get: (name) => services[name], on: (name, listener) => (events.on(name, listener), () => events.off(name, listener)) };
+  const ctx = {
+    get: (name) => services[name],
+    on(name, listener) {
+      events.on(name, listener);
+      return () => events.off(name, listener);
+    },
+  };
   const channel = dsh.createSubagentChannel(ctx, {
     probeChannelState: () => ({ kind: 'available' }),
     ensureRestrictedPreset: async () => ({ presetId: 'restricted' }),
   });
-  const open = (promptText, limits) => channel.open({ kind: 'maintainer', label: 'pair', allow: ['read'], parent: { ctx }, promptText, ...limits });
+  const request = { kind: 'maintainer', label: 'pair', allow: ['read'], parent: { ctx } };
+  const open = (promptText, limits) => channel.open({ ...request, promptText, ...limits });
   return { channel, open, disposed };
 }
 
 test('a whole merge: two rounds, a pause for approval, two budgets and a restore', async (t) => {
   const { home, rows } = newHome(t);
   const plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home }), registry = new Registry(home);
-  const { channel, open, disposed } = newChannel((prompt, signal) => sleep(prompt.includes('slow') ? 1e6 : 1, `done: ${prompt}`, { signal }));
+  const reply = (prompt, signal) => sleep(prompt.includes('slow') ? 1e6 : 1, `done: ${prompt}`, { signal });
+  const { channel, open, disposed } = newChannel(reply);
   const stages = [], pending = [];
 
   /** Takes one pair through its rounds, and settles the run by the reason it stopped for. */
@@ -63,15 +72,17 @@ test('a whole merge: two rounds, a pause for approval, two budgets and a restore
     }
     await channel.dispose(childId);
     await enter('settle', 1);
-    const stopReason = { ok: 'completed', aborted: run.signal.reason?.name === 'TimeoutError' ? 'over budget' : 'cancelled' }[answer.kind] ?? answer.reason;
+    const aborted = run.signal.reason?.name === 'TimeoutError' ? 'over budget' : 'cancelled';
+    const stopReason = { ok: 'completed', aborted }[answer.kind] ?? answer.reason;
     const state = { completed: 'succeeded', cancelled: 'cancelled' }[stopReason] ?? 'failed';
-    await run.settle({ state, resultRef: `reports/${run.id}.json`, failure: state === 'failed' ? `merge ${stopReason}` : undefined });
+    const failure = state === 'failed' ? `merge ${stopReason}` : undefined;
+    await run.settle({ state, resultRef: `reports/${run.id}.json`, failure });
     return answer;
   }
 
   async function begin(seed) {
     const { id, signal } = await plane.begin('merge', { total: 1, ...seed });
-    return { id, signal, stage: (...change) => plane.stage(id, ...change), settle: (outcome) => plane.settle(id, outcome) };
+    return { id, signal, stage: plane.stage.bind(null, id), settle: plane.settle.bind(null, id) };
   }
 
   const scan = await begin({ command: 'scan' });
@@ -176,7 +187,9 @@ test('a method that the host replaces on our io is called', async (t) => {
 
 test('writes that share a commit keep their place among other transactions, and each warns', async (t) => {
   const { home, file, rows } = newHome(t);
-  const io = dsh.nodeEvolutionIo(1), warnings = [], plane = dsh.newRunRegistry({ io, home, warn: (warning) => warnings.push(warning) });
+  const io = dsh.nodeEvolutionIo(1);
+  const warnings = [];
+  const plane = dsh.newRunRegistry({ io, home, warn: (warning) => warnings.push(warning) });
   await Promise.all([plane.begin('merge'), io.writeText(file, '{"runs":[]}'), plane.begin('merge')]);
   assert.equal(rows().length, 2);
   fs.writeFileSync(`${file}.lock`, `${process.pid}`);
@@ -194,9 +207,11 @@ test('a task that gives nothing deletes nothing', async (t) => {
 
 test('the file is what JSON.stringify would write, whatever keys it has', async (t) => {
   const { home, file } = newHome(t);
-  fs.writeFileSync(file, '{"z":1e21,"7":-0,"runs":[{"id":"x","kind":"k","state":"failed","startedAt":0.5,"3":{"b":[],"1":{}},"__proto__":1}]}');
+  const row = '{"id":"x","kind":"k","state":"failed","startedAt":0.5,"3":{"b":[],"1":{}},"__proto__":1}';
+  fs.writeFileSync(file, `{"z":1e21,"7":-0,"runs":[${row}]}`);
   await dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home }).begin('merge');
   const text = fs.readFileSync(file, 'utf8'), index = JSON.parse(text);
   assert.equal(text, JSON.stringify(index, null, 2));
-  assert.deepEqual([index.z, index[7], Object.keys(index.runs[1])], [1e21, 0, ['3', 'id', 'kind', 'state', 'startedAt', '__proto__']]);
+  assert.deepEqual([index.z, index[7]], [1e21, 0]);
+  assert.deepEqual(Object.keys(index.runs[1]), ['3', 'id', 'kind', 'state', 'startedAt', '__proto__']);
 });

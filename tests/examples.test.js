@@ -15,8 +15,10 @@ function rustExample(name) {
   return messages.trim().split('\n').map((line) => JSON.parse(line)).findLast(({ executable }) => executable).executable;
 }
 
+const withSignals = { skip: process.platform === 'win32' && 'there, a signal from another process only kills' };
+
 for (const [language, command] of [['Node', () => [process.execPath, path.join(ROOT, 'examples/harness.js')]], ['Rust', () => [rustExample('harness')]]]) {
-  test(`the ${language} harness survives a crash, a cancel, its budget and Ctrl-C`, async (t) => {
+  test(`the ${language} harness survives a crash, a cancel, its budget and Ctrl-C`, withSignals, async (t) => {
     const [program, ...before] = command(), home = scratch(t);
     const run = (...flags) => spawnSync(program, [...before, home, '--pace', '100', ...flags], { encoding: 'utf8' });
     assert.notEqual(run('--crash').status, 0);

@@ -4,10 +4,10 @@
 const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
 const readline = require('node:readline');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { scratch } = require('./support');
 
 /** Makes `Registry` and `dsh` known to a script that runs elsewhere. */
 const PRELUDE = `
@@ -16,8 +16,7 @@ const PRELUDE = `
 
 /** An empty folder that goes when the test ends, and the index in it. */
 function newHome(t) {
-  const home = fs.mkdtempSync(path.join(os.tmpdir(), 'runcore-registry-'));
-  t.after(() => fs.rmSync(home, { recursive: true, force: true, maxRetries: 5 }));
+  const home = scratch(t);
   const file = path.join(home, 'runs.json');
   const rows = () => JSON.parse(fs.readFileSync(file, 'utf8')).runs;
   const put = (runs) => fs.writeFileSync(file, JSON.stringify({ schemaVersion: 2, runs }, null, 2));

@@ -36,7 +36,10 @@ function places() {
 
 /** @param {Attempt[]} attempts */
 function unavailable(attempts) {
-  const tried = attempts.map(({ place, error }) => `  ${place}: ${error.message.replace(`${place}: `, '').split('\n')[0]}`);
+  const tried = attempts.map(({ place, error }) => {
+    const [reason] = error.message.replace(`${place}: `, '').split('\n');
+    return `  ${place}: ${reason}`;
+  });
   const advice = IS_BUNDLED
     ? 'runcore has been bundled. Mark it as external in the bundler, and install it beside the bundle.'
     : 'Install runcore with its optional dependencies, or install Rust and run `npm run build` in a checkout of it.';

@@ -7,10 +7,19 @@ const path = require('node:path');
 
 const ROOT = path.join(__dirname, '..', '..');
 
+/** Removes a test's folder. Windows may refuse while a handle that the test left open still has a file in it. */
+function removeFolder(folder) {
+  try {
+    fs.rmSync(folder, { recursive: true, force: true, maxRetries: process.platform === 'win32' ? 0 : 5 });
+  } catch (error) {
+    if (process.platform !== 'win32') throw error;
+  }
+}
+
 /** A folder that is removed when the test ends. */
 function scratch(t) {
   const folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'runcore-test-')));
-  t.after(() => fs.rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+  t.after(() => removeFolder(folder));
   return folder;
 }
 

@@ -8,7 +8,8 @@ const { compact, describe, refuseUnknown } = require('./common');
 
 /**
  * What ended the wait for a subagent. `report` is the host's result or end event.
- * @typedef {{ how: 'stopped', report: any } | { how: 'threw', error: unknown } | { how: 'deadline' | 'interrupted' }} End
+ * @typedef {{ how: 'stopped', report: any } | { how: 'threw', error: unknown }
+ *   | { how: 'deadline' | 'interrupted' }} End
  */
 
 /** An open conversation. It has `interrupt` while a turn is waiting.
@@ -73,7 +74,10 @@ function supervise(work, { signal, timeoutMs = DEFAULT_TIMEOUT_MS }, onStart) {
     signal?.addEventListener('abort', onAbort);
     const cancelDeadline = setDeadline(onDeadline, timeoutMs);
     onStart?.(() => finish({ how: 'interrupted' }));
-    work(forHost.signal).then((report) => finish({ how: 'stopped', report }), (error) => finish({ how: 'threw', error }));
+    work(forHost.signal).then(
+      (report) => finish({ how: 'stopped', report }),
+      (error) => finish({ how: 'threw', error }),
+    );
   });
 }
 

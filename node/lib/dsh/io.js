@@ -67,14 +67,16 @@ async function unlessMissing(call, missing) {
   }
 }
 
-/** @param {DshIo} files @param {string} path @param {Task} task @param {boolean} reads whether the task needs the text */
+/** Runs a task under a file's lock and stores its answer, again if the lock was lost meanwhile.
+ * @param {DshIo} files @param {string} path @param {Task} task @param {boolean} reads whether it needs the text */
 function underLock(files, path, task, reads) {
   return queueFor(path).add(async () => {
     for (;;) {
       const [lock, current] = await files.lock(path, reads).catch(throwAsNode);
       try {
         const next = await task(current);
-        if (typeof next !== 'string' && !(reads && next === null)) throw new TypeError(`the text for ${path} is not a string`);
+        const isRemoval = reads && next === null;
+        if (typeof next !== 'string' && !isRemoval) throw new TypeError(`the text for ${path} is not a string`);
         if (next === current) return;
         const [done, unsynced] = await lock.commit(next).catch(throwAsNode);
         if (unsynced !== null) throw Object.assign(new Error(unsynced), { code: 'EIO', committed: true });

@@ -38,7 +38,9 @@ function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fen
   const rows = new Rows(plane);
   /** @param {string} message */
   const tell = (message) => quietly(() => warn?.(message));
-  const storage = store ? storeStorage(plane, store, tell) : fileStorage(plane, { io, file, fence, resolveFence, warn: tell });
+  const storage = store
+    ? storeStorage(plane, store, tell)
+    : fileStorage(plane, { io, file, fence, resolveFence, warn: tell });
   /** Of the owned running runs, in order of `begin`. @type {Map<string, AbortController>} */
   const controllers = new Map();
   /** The exclusive `begin`s under way that `cancelAll` has not reached. @type {Set<string>} */
