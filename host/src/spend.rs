@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::spend::{Entry, Pass, Pricing, Runs, Summing};
+use runcore::spend::{Entry, Pass, Pricing, Runs, SpendIndexer, Summing};
 use serde::{Deserialize, Serialize};
 
 pub use runcore::spend::{
@@ -13,9 +13,13 @@ pub use runcore::spend::{
 };
 
 use crate::backend::folder::FileLines;
-use crate::backend::{Cursor, Durability, Stream};
+use crate::backend::{Cursor, Durability, Stream, Tail};
+use crate::index::{Effort, SideIndex};
 use crate::scan::Driver;
-use crate::{Context, History, Present, Text, log, now};
+use crate::{Context, History, IndexProgress, Indexed, Present, Text, log, now};
+
+/// Records this small may have no index, and are read whole even for one run.
+const SMALL_LEDGER_BYTES: u64 = 1 << 20;
 
 /// How a [`Ledger`] prices calls.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,6 +50,7 @@ pub struct Ledger {
     /// The log beside the ledger, which tells how the runs of its rows ended.
     pub(crate) history: Option<History>,
     pub(crate) pricing: Pricing,
+    index: SideIndex<SpendIndexer>,
 }
 
 impl Ledger {
@@ -75,20 +80,31 @@ impl Ledger {
     }
 
     pub(crate) fn on(ledger: Stream, history: Option<History>, options: Options) -> Result<Self> {
-        Ok(Self { ledger, history, pricing: Pricing::new(&options.prices, options.price_list)? })
-    }
-
-    /// Roughly the memory that it keeps between calls.
-    pub fn memory_bytes(&self) -> usize {
-        self.ledger.memory_bytes() + self.history.as_ref().map_or(0, History::memory_bytes)
+        let pricing = Pricing::new(&options.prices, options.price_list)?;
+        let log = history.as_ref().map_or_else(|| Stream::of_bytes(Vec::new()), |history| history.log.clone());
+        Ok(Self { index: SideIndex::new(vec![log, ledger.clone()]), ledger, history, pricing })
     }
 
     /// Frees what it has cached. It can still be used.
     pub fn release_memory(&self) {
         self.ledger.release_memory();
+        self.index.release_memory();
         if let Some(history) = &self.history {
             history.release_memory();
         }
+    }
+
+    /// Builds the side index, or checks it and brings it up to date. From then on, a query costs what it asks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the records cannot be read, the index cannot be written, or another process is writing it.
+    pub fn build_index(&self, mut progress: impl FnMut(IndexProgress)) -> Result<Indexed> {
+        self.index.build(&mut progress)
+    }
+
+    pub(crate) fn keep_index(&self, effort: Effort) {
+        self.index.keep_up(effort);
     }
 
     /// Appends a call: a [`NewCall`], or anything that serialises as one does.
@@ -150,12 +166,36 @@ impl Ledger {
         Ok(self.answer(listing)?.into_calls())
     }
 
-    /// What each of these runs spent itself. If it must scan, it starts at `not_before`, where they have no rows yet.
+    /// What each of these runs spent itself. They have no rows before `not_before`. In a large ledger with no index,
+    /// the scan starts there, and so takes a replay of an earlier call for a call.
     pub(crate) fn run_totals(&self, ids: &[Text], not_before: Option<&Cursor>) -> Result<Vec<RunTotal>> {
         let mut summing = Summing::of_runs(ids, &self.pricing);
-        let Some(&start) = not_before else { return Ok(self.answer(summing)?.into_run_totals()) };
+        if !self.ask_index(&mut summing) {
+            let is_large = self.ledger.lines.newest()?.is_some_and(|newest| newest.end > SMALL_LEDGER_BYTES);
+            match not_before {
+                Some(&start) if is_large => self.scan_after(start, &mut summing)?,
+                _ => self.scan(&mut summing)?,
+            }
+        }
+        Ok(summing.into_run_totals())
+    }
+
+    fn answer(&self, mut summing: Summing) -> Result<Summing> {
+        if !self.ask_index(&mut summing) {
+            self.scan(&mut summing)?;
+        }
+        Ok(summing)
+    }
+
+    /// Says whether the index could answer.
+    fn ask_index(&self, summing: &mut Summing) -> bool {
+        self.index.ask(|view| Ok(summing.take_index(view)?.then_some(()))).is_some()
+    }
+
+    /// Gives a query that needs no log the rows after a cursor, as often as it needs them.
+    fn scan_after(&self, start: Cursor, summing: &mut Summing) -> Result<()> {
         let mut segments = Vec::new();
-        let mut tail = crate::backend::Tail::from(start);
+        let mut tail = Tail::from(start);
         while let Some(news) = tail.advance_to_end(&*self.ledger.lines)? {
             segments.push(news.lines);
             if !news.more {
@@ -163,20 +203,20 @@ impl Ledger {
             }
         }
         loop {
-            self.ledger.driver.uncached().drive(segments.iter().cloned().map(Ok), &mut summing)?;
+            self.ledger.driver.uncached().drive(segments.iter().cloned().map(Ok), summing)?;
             if summing.end_pass() == Pass::Done {
-                return Ok(summing.into_run_totals());
+                return Ok(());
             }
         }
     }
 
     /// Gives a query the rows that are there now, as often as it needs them.
-    fn answer(&self, mut summing: Summing) -> Result<Summing> {
+    fn scan(&self, summing: &mut Summing) -> Result<()> {
         let newest = self.ledger.lines.newest()?;
         loop {
-            self.ledger.drive_to(newest.as_ref(), &mut summing)?;
+            self.ledger.drive_to(newest.as_ref(), summing)?;
             match summing.end_pass() {
-                Pass::Done => return Ok(summing),
+                Pass::Done => return Ok(()),
                 Pass::Again => {}
                 Pass::NeedsRuns => summing.set_runs(self.runs()?),
             }

@@ -5,6 +5,7 @@
 //! - Any other row is a call of its own, since providers reuse their ids.
 
 use std::collections::hash_map::Entry;
+use std::convert::Infallible;
 
 use super::Tokens;
 use super::runs::RunKey;
@@ -49,19 +50,28 @@ pub(super) struct Effect {
     pub is_replay: bool,
 }
 
+impl Effect {
+    /// The rows that do not count from now on, given the number of the row itself.
+    pub fn duplicates(self, row: u64) -> impl Iterator<Item = u64> {
+        self.replaces.into_iter().chain(self.is_replay.then_some(row))
+    }
+}
+
 /// What is remembered of the keys that are on several rows: by a scan in memory, and by the index in its entries.
 pub(super) trait Repeats {
+    type Error;
+
     /// The run that had this content under this key first. If none has had it, the given run is noted as that run.
-    fn first_run(&mut self, key: Digest, identity: Identity) -> RunKey;
+    fn first_run(&mut self, key: Digest, identity: Identity) -> Result<RunKey, Self::Error>;
 
     /// Notes which row counts for a key in a run, if any does, and gives the one that did before.
-    fn set_counting(&mut self, key: Digest, run: RunKey, row: Option<u64>) -> Option<u64>;
+    fn set_counting(&mut self, key: Digest, run: RunKey, row: Option<u64>) -> Result<Option<u64>, Self::Error>;
 
     /// Applies the rule to the next row of a key.
-    fn take(&mut self, key: Digest, identity: Identity, row: u64) -> Effect {
-        let is_replay = self.first_run(key, identity) != identity.run;
+    fn apply_rule(&mut self, key: Digest, identity: Identity, row: u64) -> Result<Effect, Self::Error> {
+        let is_replay = self.first_run(key, identity)? != identity.run;
         let counting = (!is_replay).then_some(row);
-        Effect { replaces: self.set_counting(key, identity.run, counting), is_replay }
+        Ok(Effect { replaces: self.set_counting(key, identity.run, counting)?, is_replay })
     }
 }
 
@@ -72,12 +82,14 @@ struct RepeatsInMemory {
 }
 
 impl Repeats for RepeatsInMemory {
-    fn first_run(&mut self, key: Digest, identity: Identity) -> RunKey {
-        *self.first_runs.entry((key, identity.content)).or_insert(identity.run)
+    type Error = Infallible;
+
+    fn first_run(&mut self, key: Digest, identity: Identity) -> Result<RunKey, Infallible> {
+        Ok(*self.first_runs.entry((key, identity.content)).or_insert(identity.run))
     }
 
-    fn set_counting(&mut self, key: Digest, run: RunKey, row: Option<u64>) -> Option<u64> {
-        self.counting.insert((key, run), row).flatten()
+    fn set_counting(&mut self, key: Digest, run: RunKey, row: Option<u64>) -> Result<Option<u64>, Infallible> {
+        Ok(self.counting.insert((key, run), row).flatten())
     }
 }
 
@@ -102,10 +114,11 @@ impl Keys {
             Entry::Occupied(mut occupied) => {
                 let (identity, first_row) = occupied.get_mut();
                 if *first_row != REPEATED {
-                    self.repeats.take(keyed.key, *identity, *first_row);
+                    let Ok(_) = self.repeats.apply_rule(keyed.key, *identity, *first_row);
                     *first_row = REPEATED;
                 }
-                self.repeats.take(keyed.key, keyed.identity, row)
+                let Ok(effect) = self.repeats.apply_rule(keyed.key, keyed.identity, row);
+                effect
             }
         }
     }

@@ -10,6 +10,7 @@ mod calls;
 mod charges;
 mod entry;
 mod groups;
+mod index;
 mod keys;
 mod labels;
 mod money;
@@ -32,6 +33,8 @@ pub use charges::{Charge, charges};
 pub use entry::Entry;
 pub(crate) use entry::{ROW_KEYS, write_row};
 pub(crate) use groups::{Grouping, Groups};
+#[doc(hidden)]
+pub use index::SpendIndexer;
 pub(crate) use labels::{Column, Labels};
 pub use money::Money;
 pub use new_call::NewCall;

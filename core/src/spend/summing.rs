@@ -31,12 +31,14 @@ enum Stage {
     /// The first pass met a row of a run before the log was read.
     Interrupted,
     Second,
+    /// An index has answered, and has counted this many duplicates.
+    Indexed(u64),
 }
 
 /// A spend query under way.
 #[derive(Debug)]
 pub struct Summing {
-    pub(super) tally: Tally,
+    tally: Tally,
     stage: Stage,
     runs: Option<Runs>,
     /// How many rows this pass has seen.
@@ -75,6 +77,17 @@ impl Summing {
         Self::new(plan, Some(Runs::default()))
     }
 
+    pub(super) fn plan(&self) -> &Plan {
+        &self.tally.plan
+    }
+
+    /// Takes the answer that an index gave.
+    pub(super) fn set_answer(&mut self, tally: Tally, duplicates: u64, skipped: Skipped) {
+        self.tally = tally;
+        self.stage = Stage::Indexed(duplicates);
+        self.skipped = skipped;
+    }
+
     /// Starts afresh with what the log says of runs.
     pub fn set_runs(&mut self, runs: Runs) {
         *self = Self::new(self.tally.plan.clone(), Some(runs));
@@ -85,7 +98,7 @@ impl Summing {
         match self.stage {
             Stage::First(_) => {}
             Stage::Interrupted => return Pass::NeedsRuns,
-            Stage::Second => return Pass::Done,
+            Stage::Second | Stage::Indexed(_) => return Pass::Done,
         }
         let mut second = Self::new(self.tally.plan.clone(), self.runs.take());
         second.stage = Stage::Second;
@@ -119,7 +132,8 @@ impl Summing {
 
     /// The answer of [`Query::summing`](super::Query::summing), once a pass has ended in [`Pass::Done`].
     pub fn into_rollup(self) -> Rollup {
-        self.tally.into_rollup(self.duplicates.len() as u64, self.skipped)
+        let duplicates = if let Stage::Indexed(count) = self.stage { count } else { self.duplicates.len() as u64 };
+        self.tally.into_rollup(duplicates, self.skipped)
     }
 
     /// The answer of [`Query::listing`](super::Query::listing), once a pass has ended in [`Pass::Done`].
@@ -152,18 +166,14 @@ impl Reducer for Summing {
         self.rows_seen += block.rows.len() as u64;
         let mut rows: Vec<usize> = (0..block.rows.len()).collect();
         match &mut self.stage {
-            Stage::Interrupted => return Flow::Break(()),
+            Stage::Interrupted | Stage::Indexed(_) => return Flow::Break(()),
             Stage::First(keys) => {
                 if let Some(runs) = &mut self.runs {
                     runs.links.extend_from_slice(&block.links);
                 }
                 for keyed in &block.keyed {
                     let row = first_row + keyed.row as u64;
-                    let effect = keys.take(keyed, row);
-                    self.duplicates.extend(effect.replaces);
-                    if effect.is_replay {
-                        self.duplicates.push(row);
-                    }
+                    self.duplicates.extend(keys.take(keyed, row).duplicates(row));
                 }
                 // The second pass is certain now, so these sums would be thrown away.
                 if !self.duplicates.is_empty() {
@@ -177,7 +187,9 @@ impl Reducer for Summing {
             }
         }
         self.skipped.push_back(&block.faults, place);
-        self.tally.add_rows(&block, rows, |run| self.runs.as_ref()?.ended_in_vain.get(&run).copied());
+        self.tally.retain(&block.labels, &mut rows);
+        let wasted = block.wasted(&rows, |run| self.runs.as_ref()?.ended_in_vain.get(&run).copied());
+        self.tally.add_rows(&block, rows, &wasted);
         Flow::Continue(())
     }
 }

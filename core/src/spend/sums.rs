@@ -51,6 +51,15 @@ impl Totals {
         self.unpriced_calls = self.unpriced_calls.wrapping_add(more.unpriced_calls);
     }
 
+    pub fn negated(self) -> Self {
+        Self {
+            amount: Money::ZERO - self.amount,
+            tokens: Tokens::default().zip(self.tokens, u64::wrapping_sub),
+            calls: self.calls.wrapping_neg(),
+            unpriced_calls: self.unpriced_calls.wrapping_neg(),
+        }
+    }
+
     pub fn to_sums(self) -> Sums {
         let Self { amount, tokens, calls, unpriced_calls } = self;
         Sums { amount: amount.dollars(), tokens, calls, unpriced_calls }

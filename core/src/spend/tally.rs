@@ -150,17 +150,20 @@ impl Tally {
         }
     }
 
-    /// Takes those rows of a block that count by the rule for keys.
-    pub fn add_rows(&mut self, block: &Rows, mut rows: Vec<usize>, ended_in_vain: impl FnMut(RunKey) -> Option<bool>) {
-        let labels = &block.labels;
+    /// Keeps those of the rows that are of the right runs, times and text fields.
+    pub fn retain(&self, labels: &Labels, rows: &mut Vec<usize>) {
         if let Some(members) = &self.members {
             let mut known = PerName::new(&labels.names);
             let is_member = |id: Option<&Text>| id.is_some_and(|id| members.contains(&RunKey::of(id)));
             rows.retain(|&row| known.get(labels.name(Column::Run, row), is_member));
         }
-        self.plan.selection.retain(labels, &mut rows);
-        let wasted = block.wasted(&rows, ended_in_vain);
-        let mut items: Vec<Item> = rows.iter().zip(wasted).map(|(&row, wasted)| block.item(row, wasted)).collect();
+        self.plan.selection.retain(labels, rows);
+    }
+
+    /// Takes rows that count by the rule for keys and were [retained](Self::retain), with whether each was wasted.
+    pub fn add_rows(&mut self, block: &Rows, mut rows: Vec<usize>, wasted: &[bool]) {
+        let labels = &block.labels;
+        let mut items: Vec<Item> = rows.iter().zip(wasted).map(|(&row, &wasted)| block.item(row, wasted)).collect();
         self.refine(labels, &mut rows, &mut items);
         match self.plan.want {
             Want::Rollup { .. } => self.sum(labels, &rows, &items),
@@ -170,6 +173,28 @@ impl Tally {
             }
             Want::RunTotals(_) => self.sum_by_run(labels, &rows, &items),
         }
+    }
+
+    /// Takes subtotals that were made with nobody's prices. It takes none and says `false` if the caller's prices
+    /// would give their rows other amounts one by one than together.
+    pub fn add_subtotals(&mut self, labels: &Labels, all: &[Item]) -> bool {
+        let pricing = &self.plan.pricing;
+        let mut rows: Vec<usize> = (0..all.len()).collect();
+        self.retain(labels, &mut rows);
+        let is_exact = |&row: &usize| match all[row].basis {
+            Basis::Settled => true,
+            Basis::Counts => {
+                labels.text(Column::Model, row).and_then(|model| pricing.rates(model)).is_none_or(Rates::is_linear)
+            }
+            Basis::Usage => pricing.digest().is_none(),
+        };
+        if !rows.iter().all(is_exact) {
+            return false;
+        }
+        let mut items = rows.iter().map(|&row| all[row]).collect();
+        self.refine(labels, &mut rows, &mut items);
+        self.sum(labels, &rows, &items);
+        true
     }
 
     /// Leaves out what is not wasted, if the query asks so, and applies the caller's prices.
