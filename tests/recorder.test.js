@@ -29,7 +29,7 @@ test('one run is one row, with its number, model, spend and verdict', async (t) 
   const [row] = (await recorder.history.rows()).rows, stored = await recorder.registry.find(run.id);
   assert.deepEqual(row, {
     ts: stored.endedAt, role: 'feature', run: 1, runId: run.id, model: 'big', result: 'changed', class: 'changes',
-    durationMs: stored.endedAt - stored.startedAt, tokens: 300, costUsd: 0.75, unpricedCalls: null, summary: 'ok \ud83e', error: null, commit: 'c0de',
+    durationMs: stored.endedAt - stored.startedAt, tokens: 300, costUsd: 0.75, unpricedCalls: 0, summary: 'ok \ud83e', error: null, commit: 'c0de',
   });
   assert.deepEqual([stored.state, stored.stage, stored.meta, stored.resultRef], ['succeeded', 'edit', { ticket: 7 }, 'c0de']);
   assert.equal((await recorder.ledger.rollup({ where: { run: run.id } })).total.amount, 0.75);
@@ -158,6 +158,8 @@ test('closing ends the open runs, aborts their signals and refuses more', async 
 test('begin and end read nothing of what the log and ledger already hold', { skip: process.platform !== 'linux' && 'counts bytes in /proc' }, async (t) => {
   const [, home] = await open(t);
   for (const name of ['events.jsonl', 'spend-ledger.jsonl']) fs.writeFileSync(path.join(home, name), lines([{ text: 'x'.repeat(1000) }]).repeat(20_000));
+  // Lines that a Recorder has never seen are read once.
+  await (await Recorder.open(home)).close();
   const read = await child(t, async (folder) => {
     const bytesRead = () => Number(/rchar: (\d+)/.exec(require('node:fs').readFileSync('/proc/self/io', 'utf8'))[1]);
     const { Recorder: Fresh } = require('runcore'), before = bytesRead();

@@ -1,12 +1,15 @@
 //! A harness's records in three vectors, with no other crate: one run that merges, and one whose owner dies.
 
+use runcore::Result;
 use runcore::history::{self, Search};
 use runcore::json::Chunk;
-use runcore::recorder::{Begin, Counters, Ending, MergeUpdate, Places, Record, Trail};
-use runcore::registry::{Index, Liveness, Row};
-use runcore::spend::{self, Prices, Pricing, Summing};
+use runcore::recorder::{
+    Begin, Counters, End, Ending, MergeUpdate, Ownerless, Record, Replay, RunEventReader, followed_to,
+};
+use runcore::registry::Index;
+use runcore::scan::BlockReader;
+use runcore::spend::{self, Prices, Pricing};
 use runcore::time::{Clock, Zone};
-use runcore::{Result, Text};
 
 #[derive(Default)]
 struct Records {
@@ -16,38 +19,41 @@ struct Records {
     now: f64,
 }
 
-/// The bytes from a place on. Here a place is just an offset.
-fn since<'a>(bytes: &'a [u8], place: &Text) -> Chunk<'a> {
-    Chunk::new(&bytes[place.to_str().parse().unwrap_or(0)..])
-}
-
 impl Records {
+    /// Brings the index up to date with the log. Here a place in the log is just an offset.
+    fn follow_log(&mut self) {
+        let from = followed_to(&self.index).and_then(|place| place.to_str().parse().ok()).unwrap_or(0);
+        let mut replay = Replay::of_rest(&self.index, 50);
+        replay.take(RunEventReader::default().read(Chunk::new(&self.log[from..])));
+        replay.apply(&mut self.index, Ownerless::Leave, self.log.len().to_string().into());
+    }
+
     fn begin(&mut self, id: &str, begin: &Begin) -> Result<Record> {
-        let rebuilt = || Some(Counters::in_log(Chunk::new(&self.log)));
-        let mut counters = Counters::of(&self.index, rebuilt).unwrap_or_default();
-        let places = Places { log: self.log.len().to_string().into(), ledger: self.ledger.len().to_string().into() };
-        let mut row = Row::begin(id.into(), begin.role.clone(), &begin.options()?, self.now)?;
-        row.set_recorder(begin.notes(&self.index, &mut counters, &places));
-        let record = Record::of(&row).expect("the row has just been given its notes");
-        self.index.other.set(Counters::KEY, counters.to_value());
+        self.follow_log();
+        let number = Counters::stored(&self.index).highest(&begin.role).unwrap_or(0) + 1;
+        let mut row = begin.row(id.into(), self.now)?;
+        let record = begin.admit(&mut row, number, None, &self.index);
+        self.log.extend(record.start_line(&row)?);
         self.index.put(row);
-        self.log.extend(record.start_line()?);
         Ok(record)
     }
 
     fn spend(&mut self, run: &Record, call: &str) -> Result<()> {
-        self.ledger.extend(run.spend_line(call.as_bytes(), &Pricing::default(), self.now)?);
+        self.ledger.extend(run.spend_line(call.as_bytes(), None, &Pricing::default(), self.now)?);
         Ok(())
     }
 
-    fn end(&mut self, run: &Record, ending: Option<&Ending>) -> Result<()> {
-        let mut trail = Trail::default();
-        trail.take(run, Trail::reader().read(since(&self.log, &run.places.log)));
-        let mut spent = Summing::of_runs([&run.id], &Pricing::default());
-        spent.take_whole(since(&self.ledger, &run.places.ledger), Chunk::default());
-        let closing = run.close(ending, &trail, &spent.into_run_totals()[0].sums, self.now)?;
-        self.log.extend(closing.lines);
-        self.index.edit(&run.id, |row| row.end(&closing.outcome, closing.ended_at));
+    /// Without an ending, the run's owner is dead.
+    fn end(&mut self, run: &Record, ending: Option<Ending>) -> Result<()> {
+        self.follow_log();
+        let own_calls = spend::Where { runs: Some(vec![run.id.clone()]), ..Default::default() };
+        let query = spend::Query { filter: own_calls, ..Default::default() };
+        let clock = Clock { now: self.now, zone: Zone::UTC };
+        let spent = query.rollup(&self.ledger, &self.log, &Prices::default(), &clock)?.total;
+        let end = End { ending, stop: None, at: self.now };
+        if let Some(lines) = self.index.edit(&run.id, |row| run.end_lines(row, &end, &spent)) {
+            self.log.extend(lines?);
+        }
         Ok(())
     }
 
@@ -66,11 +72,9 @@ fn main() -> Result<()> {
     records.spend(&merged, r#"{"model":"large","tokens":{"input":900},"cost":0.5}"#)?;
     records.spend(&crashed, r#"{"model":"large","tokens":{"input":400},"cost":0.25}"#)?;
     records.now += 60_000.0;
-    records.end(&merged, Some(&Ending::with_commit("c0ffee")))?;
+    records.end(&merged, Some(Ending::with_commit("c0ffee")))?;
     records.update_merge(&merged, &MergeUpdate::Done)?;
-    for row in records.index.abandoned(|_| Liveness::Dead) {
-        records.end(&Record::of(&row).expect("only a Recorder's rows are abandoned"), None)?;
-    }
+    records.end(&crashed, None)?;
 
     let clock = Clock { now: records.now, zone: Zone::UTC };
     let rows = history::Query::default().rows(&records.log, &clock)?.rows;

@@ -36,6 +36,8 @@ pub enum ErrorCode {
     Busy,
     /// A budget that covers the run is spent.
     OverBudget,
+    /// A call under a budget has no price. This is only ever a warning.
+    Unpriced,
 }
 
 impl ErrorCode {
@@ -54,6 +56,7 @@ impl ErrorCode {
             Self::Internal => "internal",
             Self::Busy => "busy",
             Self::OverBudget => "over-budget",
+            Self::Unpriced => "unpriced",
         }
     }
 }
@@ -119,6 +122,18 @@ impl Error {
     /// The operating system's error.
     pub fn cause(&self) -> Option<&io::Error> {
         self.cause.as_ref()
+    }
+}
+
+/// One failed commit answers every call that shared it.
+impl Clone for Error {
+    fn clone(&self) -> Self {
+        let copy = |cause: &io::Error| match cause.raw_os_error() {
+            Some(number) => io::Error::from_raw_os_error(number),
+            None => io::Error::new(cause.kind(), cause.to_string()),
+        };
+        let cause = self.cause.as_ref().map(copy);
+        Self { code: self.code, message: self.message.clone(), path: self.path.clone(), cause }
     }
 }
 

@@ -55,7 +55,7 @@ fn a_repeated_key_takes_its_last_value() {
     assert_eq!(rows(&format!(r#"{{"runs":[{}],"runs":[]}}"#, running(""))), Ok(vec![]));
     assert_eq!(rows(r#"{"runs":[],"runs":7}"#), Err(Unreadable::NotAnIndex));
     assert_eq!(rows(&index_of(&running(r#","state":7"#))), Ok(vec![]));
-    assert_eq!(rows(&index_of(&running(r#","pid":7,"pid":"7""#))).unwrap()[0].pid, None);
+    assert_eq!(rows(&index_of(&running(r#","pid":7,"pid":"7""#))).unwrap()[0].pid(), None);
 }
 
 fn any_index() -> impl Strategy<Value = String> {
@@ -87,11 +87,11 @@ proptest! {
 /// Pid 10 started at 500, pid 11 may not be looked at, pid 12 has exited unnoticed, and there are no others.
 struct System {
     identity: ProcessIdentity,
-    lock: Option<bool>,
+    lock: OwnerLock,
 }
 
 impl Evidence for System {
-    fn lock_is_held(&self, _: &str) -> Option<bool> {
+    fn owner_lock(&self, _: &str) -> OwnerLock {
         self.lock
     }
 
@@ -111,19 +111,24 @@ impl Evidence for System {
 #[test]
 fn the_best_evidence_decides() {
     use Liveness::{Alive, Dead, Unknown};
+    use OwnerLock::{Copied, Held, Missing, Released};
     let cases = [
-        ("a held lock outranks a missing pid", Some(true), 99.0, "boot/here/500", Alive),
-        ("a free lock outranks a live pid", Some(false), 10.0, "boot/here/500", Dead),
-        ("the same process", None, 10.0, "boot/here/500", Alive),
-        ("a reused pid", None, 10.0, "boot/here/499", Dead),
-        ("an earlier boot", None, 10.0, "earlier/there/500", Dead),
-        ("another pid namespace", None, 99.0, "boot/there/500", Unknown),
-        ("a process that may not be probed", None, 11.0, "boot/here/500", Unknown),
-        ("a zombie", None, 12.0, "boot/here/500", Dead),
-        ("a missing process", None, 99.0, "boot/here/500", Dead),
-        ("a bare live pid", None, 11.0, "", Alive),
-        ("a bare missing pid", None, 99.0, "", Dead),
-        ("a fraction", None, 10.5, "", Dead),
+        ("a held lock outranks a missing pid", Held, 99.0, "boot/here/500", Alive),
+        ("a free lock outranks a live pid", Released, 10.0, "boot/here/500", Dead),
+        ("a live pid outranks the free lock of a copy", Copied { age_ms: 1e9 }, 10.0, "boot/here/500", Alive),
+        ("a copy, and a missing process", Copied { age_ms: 0.0 }, 99.0, "boot/here/500", Dead),
+        ("a new copy, and another pid namespace", Copied { age_ms: 0.0 }, 99.0, "boot/there/500", Unknown),
+        ("a copy that nobody has come to lock", Copied { age_ms: 60e3 }, 99.0, "boot/there/500", Dead),
+        ("the same process", Missing, 10.0, "boot/here/500", Alive),
+        ("a reused pid", Missing, 10.0, "boot/here/499", Dead),
+        ("an earlier boot", Missing, 10.0, "earlier/there/500", Dead),
+        ("another pid namespace", Missing, 99.0, "boot/there/500", Unknown),
+        ("a process that may not be probed", Missing, 11.0, "boot/here/500", Unknown),
+        ("a zombie", Missing, 12.0, "boot/here/500", Dead),
+        ("a missing process", Missing, 99.0, "boot/here/500", Dead),
+        ("a bare live pid", Missing, 11.0, "", Alive),
+        ("a bare missing pid", Missing, 99.0, "", Dead),
+        ("a fraction", Missing, 10.5, "", Dead),
     ];
     for (case, lock, pid, process, expected) in cases {
         let keys = format!(r#","pid":{pid},"ownerProcess":"{process}","ownerLock":"{}""#, "a".repeat(32));

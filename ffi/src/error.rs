@@ -39,6 +39,8 @@ pub enum runcore_status {
     RUNCORE_BUSY = 11,
     /// A budget that covers the run is spent.
     RUNCORE_OVER_BUDGET = 12,
+    /// A call under a budget has no price. This is only ever a warning.
+    RUNCORE_UNPRICED = 13,
 }
 
 impl From<ErrorCode> for runcore_status {
@@ -55,6 +57,7 @@ impl From<ErrorCode> for runcore_status {
             ErrorCode::Interrupted => Self::RUNCORE_INTERRUPTED,
             ErrorCode::Busy => Self::RUNCORE_BUSY,
             ErrorCode::OverBudget => Self::RUNCORE_OVER_BUDGET,
+            ErrorCode::Unpriced => Self::RUNCORE_UNPRICED,
             _ => Self::RUNCORE_INTERNAL,
         }
     }

@@ -28,7 +28,7 @@ fn offer(merge: impl Into<Option<Merge>>, out: Option<&mut MaybeUninit<*mut runc
 
 /// Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
 ///
-/// options: {prices, rotate, maxRecords}
+/// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs}
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_open(
     home: Utf8,
@@ -76,7 +76,7 @@ pub extern "C" fn runcore_recorder_ledger(
 
 /// Starts a run that this process owns, with the next number of its role.
 ///
-/// options: {role, model, parentRunId, meta, timeoutMs}, of which `role` is needed
+/// options: {role, model, project, tag, parentRunId, detached, meta, timeoutMs, budgetUsd, maxConcurrent}; `role` is needed
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_begin(
     recorder: Option<&runcore_recorder>,
@@ -99,7 +99,7 @@ pub extern "C" fn runcore_recorder_merge_done(
     run_id: Utf8,
     out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
-    guard(|| get("recorder", recorder)?.merge_done(&run_id.required("run_id")?.into()).map(|merge| offer(merge, out)))
+    guard(|| get("recorder", recorder)?.merge_done(run_id.required("run_id")?).map(|merge| offer(merge, out)))
 }
 
 /// Logs that the latest attempt to merge has failed. If that `is_final` the run's result is "rejected", and `reason`
@@ -187,7 +187,7 @@ pub extern "C" fn runcore_recorded_run_number(
     run: Option<&runcore_recorded_run>,
     out: Option<&mut MaybeUninit<f64>>,
 ) -> runcore_status {
-    guard(|| fill(out, || Ok(get("run", run)?.value.number())))
+    guard(|| fill(out, || Ok(get("run", run)?.value.number() as f64)))
 }
 
 /// As runcore_run_stage.

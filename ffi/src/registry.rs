@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
+use runcore::registry::span_of;
 use runcore::{Error, Result};
 use runcore_host::Registry;
-use runcore_host::registry::{CancelAnswer, Outcome, State, Steps, StopReason, WaitOptions};
+use runcore_host::registry::{CancelAnswer, Outcome, RegistryOptions, State, Steps, StopReason, WaitOptions};
 
 use crate::answer::hand_out;
 use crate::answer::runs::{runcore_runs, runcore_state, runcore_warnings};
@@ -32,18 +33,24 @@ pub enum runcore_cancel {
 pub enum runcore_stop {
     /// It may go on.
     RUNCORE_STOP_NONE = 0,
-    /// Someone cancelled it, or its registry was closed.
+    /// Someone cancelled it or an ancestor, or its registry was closed.
     RUNCORE_STOP_CANCELLED = 1,
-    /// It has outlived its `timeoutMs`.
+    /// It or an ancestor has outlived its `timeoutMs`.
     RUNCORE_STOP_TIMED_OUT = 2,
+    /// A budget that covers it is spent.
+    RUNCORE_STOP_OVER_BUDGET = 3,
+    /// Its owner was taken for dead, and somebody else has ended it.
+    RUNCORE_STOP_FENCED = 4,
 }
 
 impl From<Option<StopReason>> for runcore_stop {
     fn from(reason: Option<StopReason>) -> Self {
         match reason {
             None => Self::RUNCORE_STOP_NONE,
-            Some(StopReason::Cancelled) => Self::RUNCORE_STOP_CANCELLED,
             Some(StopReason::TimedOut) => Self::RUNCORE_STOP_TIMED_OUT,
+            Some(StopReason::OverBudget) => Self::RUNCORE_STOP_OVER_BUDGET,
+            Some(StopReason::Fenced) => Self::RUNCORE_STOP_FENCED,
+            Some(_) => Self::RUNCORE_STOP_CANCELLED,
         }
     }
 }
@@ -79,12 +86,16 @@ pub extern "C" fn runcore_registry_new(
     options: Utf8,
     out: Option<&mut MaybeUninit<*mut runcore_registry>>,
 ) -> runcore_status {
-    guard(|| fill(out, || Registry::new(home.required("home")?, &options.options("options")?).map(handle::new)))
+    guard(|| {
+        fill(out, || {
+            Registry::new(home.required("home")?, options.options::<RegistryOptions>("options")?).map(handle::new)
+        })
+    })
 }
 
 /// Starts a run that this process owns. If this fails, there is no run.
 ///
-/// options: {command, total, parentRunId, meta, timeoutMs}
+/// options: {command, total, parentRunId, detached, meta, timeoutMs, maxConcurrent}
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_registry_begin(
     registry: Option<&runcore_registry>,
@@ -131,8 +142,13 @@ pub extern "C" fn runcore_registry_wait(
     timeout_ms: f64,
     out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
-    let options = WaitOptions { timeout_ms: Some(timeout_ms) };
-    guard(|| fill(out, || Ok(hand_out(vec![get("registry", registry)?.wait(id.required("id")?, &options)?.run]))))
+    guard(|| {
+        fill(out, || {
+            let wrong = || Error::invalid("timeoutMs: must be 0 or more milliseconds");
+            let options = WaitOptions { timeout: Some(span_of(timeout_ms).ok_or_else(wrong)?) };
+            Ok(hand_out(vec![get("registry", registry)?.wait(id.required("id")?, &options)?.run]))
+        })
+    })
 }
 
 /// Makes each call on this registry that is now waiting, for a run or for the lock, fail with RUNCORE_INTERRUPTED.
@@ -183,6 +199,7 @@ pub extern "C" fn runcore_registry_take_warnings(
 }
 
 /// Ends this registry's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.
+/// Closing a recorder's registry closes the recorder.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_registry_close(registry: Option<&runcore_registry>) -> runcore_status {
     guard(|| get("registry", registry)?.close())

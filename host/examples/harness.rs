@@ -115,8 +115,12 @@ fn work_through(recorder: &Recorder, session: &RecordedRun, lane: &[Task]) -> Ou
             break;
         }
         let (model, parent_run_id) = (Some(task.model.into()), Some(session.id().clone()));
-        let run =
-            recorder.begin(&Begin { model, parent_run_id, timeout_ms: Some(60_000.0), ..Begin::of(task.role) })?;
+        let run = recorder.begin(&Begin {
+            model,
+            parent_run_id,
+            timeout: Some(Duration::from_secs(60)),
+            ..Begin::of(task.role)
+        })?;
         if let Some(merge) = run.end(supervise(recorder, &run, task)?)?.filter(|_| !interrupted()) {
             land(recorder, merge)?;
         }

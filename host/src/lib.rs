@@ -28,6 +28,7 @@ mod context;
 mod index;
 mod locate;
 mod mutex;
+mod process;
 mod scan;
 
 pub use clock::{Present, now, zone};

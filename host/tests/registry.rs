@@ -21,7 +21,7 @@ fn options_and_answers_are_json() {
     let home = tempdir().unwrap();
     let options = from_slice("options", br#"{"total":3,"parentRunId":"p","meta":{"half":"\ud83e"}}"#).unwrap();
     let run = open(&home).begin("merge", &options).unwrap();
-    let waited = open(&home).wait(run.id().clone(), &WaitOptions { timeout_ms: Some(0.0) }).unwrap();
+    let waited = open(&home).wait(run.id().clone(), &WaitOptions { timeout: Some(Duration::ZERO) }).unwrap();
     let json = waited.to_json();
     for part in [r#"{"done":0,"total":3}"#, r#""meta":{"half":"\ud83e"}"#, r#""owner":"alive""#, r#""timedOut":true"#] {
         assert!(json.contains(part), "{part} is not in {json}");
@@ -61,12 +61,14 @@ fn another_registry_cancels_and_waits() {
 fn a_time_budget_and_a_close_ask_a_run_to_stop() {
     let home = tempdir().unwrap();
     let registry = open(&home);
-    let within = |ms| registry.begin("merge", &BeginOptions { timeout_ms: Some(ms), ..BeginOptions::default() });
-    let (short, long) = (within(0.0).unwrap(), within(1e9).unwrap());
+    let within = |ms| {
+        registry.begin("merge", &BeginOptions { timeout: Some(Duration::from_millis(ms)), ..BeginOptions::default() })
+    };
+    let (short, long) = (within(0).unwrap(), within(1_000_000).unwrap());
     assert_eq!((short.stop_reason().unwrap(), long.stop_reason().unwrap()), (Some(StopReason::TimedOut), None));
     registry.close().unwrap();
     assert!(long.cancel_requested().unwrap());
-    assert_eq!(within(1.0).unwrap_err().code(), ErrorCode::Closed);
+    assert_eq!(within(1).unwrap_err().code(), ErrorCode::Closed);
 }
 
 #[test]

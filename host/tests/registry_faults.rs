@@ -4,6 +4,7 @@
 mod sim;
 
 use std::path::Path;
+use std::time::Duration;
 
 use runcore::dialect::dsh::{Findings, Purpose};
 use runcore::json::Value;
@@ -25,7 +26,7 @@ struct Scene {
 }
 
 fn registry_on(process: &Process) -> Registry {
-    let options = RegistryOptions { lock_timeout_ms: Some(200.0), ..RegistryOptions::default() };
+    let options = RegistryOptions { lock_timeout: Some(Duration::from_millis(200)), ..RegistryOptions::default() };
     Registry::with_context("/a/home", &options, &process.context()).unwrap()
 }
 
@@ -265,10 +266,13 @@ fn an_owner_that_settles_and_exits_during_a_read_is_no_orphan() {
 fn changes_that_wait_for_one_write_share_the_next() {
     let scene = Scene::with_a_run();
     let renames = || scene.process.log().into_iter().filter(|&operation| operation == "rename").count();
-    let (before, owner) = (renames(), scene.registry.deferred());
-    for _ in 0..20 {
-        owner.begin("merge".into(), &BeginOptions::default()).unwrap();
-    }
-    std::thread::scope(|threads| (0..4).for_each(|_| drop(threads.spawn(|| owner.flush().unwrap()))));
+    let before = renames();
+    let queue = |_| scene.registry.queue_begin("merge".into(), &BeginOptions::default()).unwrap();
+    let queued = Vec::from_iter((0..20).map(queue));
+    std::thread::scope(|threads| {
+        for (_, stored) in queued {
+            threads.spawn(|| stored.wait().unwrap());
+        }
+    });
     assert_eq!((scene.rows().len(), renames() - before), (21, 1));
 }

@@ -3,6 +3,7 @@
 #![expect(unsafe_code, reason = "std has no fork")]
 
 use std::io::{Read, Write, pipe};
+use std::time::Duration;
 
 use runcore_host::ErrorCode;
 use runcore_host::registry::*;
@@ -47,7 +48,9 @@ fn a_child_that_drops_its_handles_neither_ends_its_parents_runs_nor_keeps_them_a
     reports.read_exact(&mut refused).unwrap();
     let before = open().list(&Filter::default());
     to_parent.write_all(&[0]).unwrap();
-    let wait = |runs: &Vec<RunInfo>| open().wait(runs[0].row.id.clone(), &WaitOptions { timeout_ms: Some(10_000.0) });
+    let wait = |runs: &Vec<RunInfo>| {
+        open().wait(runs[0].row.id.clone(), &WaitOptions { timeout: Some(Duration::from_secs(10)) })
+    };
     let after = before.as_ref().map(wait);
     to_child.write_all(&[0]).unwrap();
 

@@ -5,6 +5,7 @@ mod sim;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -62,7 +63,7 @@ struct Actor {
 impl Actor {
     fn new(machine: &Machine) -> Self {
         let process = machine.spawn();
-        let options = RegistryOptions { max_records: Some(1000), lock_timeout_ms: Some(0.0) };
+        let options = RegistryOptions { max_records: Some(1000), lock_timeout: Some(Duration::ZERO) };
         Self {
             registry: Registry::with_context("/a/home", &options, &process.context()).unwrap(),
             process,

@@ -16,6 +16,18 @@ class RuncoreError extends Error {
   }
 }
 
+/** What a run's signal aborts with once a budget that covers it is spent. */
+class BudgetError extends RuncoreError {
+  /** @param {string} message */
+  constructor(message) {
+    super('over-budget', message);
+  }
+
+  static {
+    Object.defineProperty(this.prototype, 'name', { value: 'BudgetError', writable: true, configurable: true });
+  }
+}
+
 /** The system's error, with the `code` and `errno` that Node's own file functions would give it.
  * @param {import('../types/native').SystemFailure} failure */
 function systemError({ message, errno, code }) {
@@ -37,4 +49,4 @@ function errorFrom({ code, message, path, cause }) {
   return new RuncoreError(code, message, { path, cause: cause && systemError(cause) });
 }
 
-module.exports = { RuncoreError, errorFrom };
+module.exports = { BudgetError, RuncoreError, errorFrom };

@@ -5,103 +5,112 @@ const { History } = require('./history.js');
 const { Ledger, rowArgument } = require('./ledger.js');
 const { EventLog } = require('./log.js');
 const { native } = require('./native.js');
-const { Run, beginArgument, ownerOf, registryOn } = require('./registry.js');
+const { Owner } = require('./owner.js');
+const { Registry, beginArgument, endingArgument, stageArguments, stringArgument } = require('./registry.js');
 
 /** @import * as api from '../types/index' */
-/** @import { NativeRecordedRun, NativeRecorder } from '../types/native' */
+/** @import { NativeAttached, NativeRecordedRun, NativeRecorder } from '../types/native-registry' */
 
-/** @implements {api.RecordedRun} */
-class RecordedRun {
+/** @implements {api.AttachedRun} */
+class AttachedRun {
   #owner;
-  #record;
   #run;
 
-  /** @param {ReturnType<typeof ownerOf>} owner @param {NativeRecordedRun} record */
-  constructor(owner, record) {
-    const [id, number] = record.names();
+  /** @param {Owner} owner @param {NativeAttached} run @param {string} id */
+  constructor(owner, run, id) {
     this.#owner = owner;
-    this.#record = record;
-    this.#run = new Run(owner, id);
+    this.#run = run;
     this.id = id;
-    this.number = number;
-    this.signal = this.#run.signal;
   }
 
   /** @param {string} name @param {api.Steps} [progress] */
-  stage(name, progress) {
-    return this.#run.stage(name, progress);
+  async stage(name, progress) {
+    await this.#owner.committed(this.#run.stage(...stageArguments(name, progress)));
   }
 
   /** @param {api.SpendRow} row */
   spend(row) {
-    this.#record.spend(rowArgument(row), Date.now());
+    if (this.#run.spend(rowArgument(row), Date.now())) this.#owner.passOnNews();
+  }
+}
+
+/** @implements {api.RecordedRun} */
+class RecordedRun extends AttachedRun {
+  #owner;
+  #run;
+
+  /** @param {Owner} owner @param {NativeRecordedRun} run */
+  constructor(owner, run) {
+    super(owner, run, run.id());
+    this.#owner = owner;
+    this.#run = run;
+    this.number = run.number();
+    this.signal = owner.watch(run);
   }
 
   /** @param {api.Ending} ending */
   async end(ending) {
-    const json = optionsArgument('ending', ending);
-    this.#record.decide(json);
-    const merge = await this.#owner.write(() => this.#record.end(json));
-    this.#owner.unwatch(this.id);
-    return JSON.parse(merge) ?? undefined;
+    const merge = await this.#owner.write(this.#run.end(endingArgument('ending', ending, 'error')));
+    this.#owner.unwatch(this.#run);
+    return merge ?? undefined;
   }
+}
+
+/** @param {Pick<api.Merge, 'runId'>} merge */
+function runIdOf(merge) {
+  if (typeof merge?.runId !== 'string') throw invalid('merge: expected what `end` or `pendingMerges` gave');
+  return merge.runId;
 }
 
 class Recorder {
   #recorder;
   #owner;
+  /** @type {api.RunRow[]} */
+  recovered = [];
 
   /** @param {NativeRecorder} recorder */
   constructor(recorder) {
     if (!(recorder instanceof native.NativeRecorder)) throw invalid('a Recorder is made by `await Recorder.open(home)`');
-    const [registry, log, history, ledger, recovered] = recorder.parts();
-    this.registry = registryOn(registry);
+    const [registry, log, history, ledger] = recorder.parts();
+    this.#recorder = recorder;
+    this.#owner = new Owner(registry);
+    this.registry = new Registry(this.#owner);
     this.log = new EventLog(log);
     this.history = new History(history);
     this.ledger = new Ledger(ledger);
-    this.recovered = JSON.parse(recovered);
-    this.#recorder = recorder;
-    this.#owner = ownerOf(this.registry);
-    // The registry alone could not log the ends of the runs that it cancels.
-    this.registry.close = () => this.close();
   }
 
   /** @param {api.Path} home @param {api.RecorderOptions} [options] */
   static async open(home, options) {
-    const recorder = new Recorder(await native.openRecorder(pathArgument('home', home), optionsArgument('options', options)));
-    // Any write reports what earlier ones put right, such as a damaged index that was set aside.
-    await recorder.#owner.write(async () => {});
+    const handle = await native.openRecorder(pathArgument('home', home), optionsArgument('options', options));
+    const recorder = new Recorder(handle);
+    recorder.recovered = await recorder.#owner.write(handle.finishOpening());
     return recorder;
   }
 
   /** @param {api.RecordedRunOptions} options */
   async begin(options) {
-    const json = beginArgument(options);
-    return this.#owner.write(async () => new RecordedRun(this.#owner, await this.#recorder.begin(json)));
+    return new RecordedRun(this.#owner, await this.#owner.committed(this.#recorder.begin(beginArgument(options))));
   }
 
-  /** @param {Pick<api.Merge, 'runId'>} merge @param {(runId: string) => Promise<string>} update */
-  async #updateMerge(merge, update) {
-    const runId = merge?.runId;
-    if (typeof runId !== 'string') throw invalid('merge: expected what `end` or `pendingMerges` gave');
-    return JSON.parse(await this.#owner.write(() => update(runId)));
+  /** @param {string} runId */
+  async attach(runId) {
+    return new AttachedRun(this.#owner, await this.#recorder.attach(stringArgument('runId', runId)), runId);
   }
 
   /** @param {Pick<api.Merge, 'runId'>} merge */
-  mergeDone(merge) {
-    return this.#updateMerge(merge, (runId) => this.#recorder.mergeDone(runId));
+  async mergeDone(merge) {
+    return this.#owner.write(this.#recorder.mergeDone(runIdOf(merge)));
   }
 
   /** @param {Pick<api.Merge, 'runId'>} merge @param {{ reason?: string, final?: boolean }} failure */
   async mergeFailed(merge, failure) {
-    const json = optionsArgument('options', failure);
-    return this.#updateMerge(merge, (runId) => this.#recorder.mergeFailed(runId, json));
+    return this.#owner.write(this.#recorder.mergeFailed(runIdOf(merge), optionsArgument('options', failure)));
   }
 
   /** @param {Pick<api.Merge, 'runId'>} merge @param {{ commit?: string }} [retry] */
   async retryMerge(merge, retry) {
-    const json = optionsArgument('options', retry);
-    return this.#updateMerge(merge, (runId) => this.#recorder.retryMerge(runId, json));
+    return this.#owner.write(this.#recorder.retryMerge(runIdOf(merge), optionsArgument('options', retry)));
   }
 
   async pendingMerges() {
@@ -109,12 +118,11 @@ class Recorder {
   }
 
   async reconcile() {
-    return JSON.parse(await this.#owner.write(() => this.#recorder.reconcile()));
+    return this.#owner.write(this.#recorder.reconcile());
   }
 
-  async close() {
-    await this.#owner.write(() => this.#recorder.close());
-    this.#owner.close();
+  close() {
+    return this.#owner.close();
   }
 }
 

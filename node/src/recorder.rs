@@ -1,116 +1,181 @@
-//! `Recorder`.
+//! `Recorder`. Its writes are queued and committed as the registry's are.
 
-use std::sync::Arc;
+use std::path::Path;
 
 use napi_derive::napi;
 use runcore::json::from_slice;
-use runcore_host::Recorder;
-use runcore_host::recorder::OpenRun;
+use runcore_host::recorder::{Attached, Begun, MergeUpdate, OwnedRecord};
+use runcore_host::registry::{Pending, StopReason};
+use runcore_host::{Context, Recorder};
 
 use crate::bridge::{Answer, Promise, Str, answer, guarded, promise};
 use crate::history::NativeHistory;
 use crate::log::NativeLog;
-use crate::registry::RegistryHandle;
+use crate::registry::{QueuedWrite, RegistryHandle};
 use crate::spend::NativeLedger;
 
+/// What `lib/recorder.js` drives.
 #[napi]
-pub struct NativeRecorder(Recorder);
+pub struct NativeRecorder(pub(crate) Recorder);
 
+/// The first half of `Recorder.open`, which takes no lock.
 #[napi]
 pub fn open_recorder(home: String, options: Str) -> Promise<NativeRecorder> {
-    promise(move || Recorder::open(home, from_slice("options", &options)?).map(NativeRecorder))
+    promise(move || {
+        let options = from_slice("options", &options)?;
+        Recorder::unreconciled(Path::new(&home), &options, &Context::default()).map(NativeRecorder)
+    })
 }
 
 #[napi]
 impl NativeRecorder {
-    fn later<T>(&self, call: impl FnOnce(&Recorder) -> runcore::Result<T> + Send + 'static) -> Promise<Str>
-    where
-        T: runcore::json::ToJson,
-    {
-        let recorder = self.0.clone();
-        promise(move || Ok(Str::json(&call(&recorder)?)))
-    }
-
-    /// Its four parts, and the rows that opening it recovered.
+    /// Its four parts.
     #[napi]
-    pub fn parts(&self) -> Answer<(RegistryHandle, NativeLog, NativeHistory, NativeLedger, Str)> {
+    pub fn parts(&self) -> Answer<(RegistryHandle, NativeLog, NativeHistory, NativeLedger)> {
         guarded(|| {
-            let Self(all) = self;
-            let (log, history) = (NativeLog(all.log().clone()), NativeHistory(all.history().clone()));
-            (
-                RegistryHandle(all.registry().clone()),
-                log,
-                history,
-                NativeLedger(all.ledger().clone()),
-                Str::json(&all.recovered()),
-            )
+            let registry = RegistryHandle::new(self.0.registry().clone());
+            let log = NativeLog(self.0.log().clone());
+            let history = NativeHistory(self.0.history().clone());
+            let ledger = NativeLedger(self.0.ledger().clone());
+            (registry, log, history, ledger)
         })
     }
 
+    /// The second half of `Recorder.open`.
     #[napi]
-    pub fn begin(&self, options: Str) -> Promise<NativeRecordedRun> {
+    pub fn finish_opening(&self) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_opening().map(QueuedWrite::of))
+    }
+
+    /// `Recorder.begin`.
+    #[napi]
+    pub fn begin(&self, options: Str) -> Answer<QueuedBegin> {
+        answer(|| {
+            let begun = self.0.queue_begin(from_slice("options", &options)?)?;
+            Ok(QueuedBegin { recorder: self.0.clone(), begun })
+        })
+    }
+
+    /// `Recorder.attach`.
+    #[napi]
+    pub fn attach(&self, run_id: Str) -> Promise<NativeAttached> {
         let recorder = self.0.clone();
-        promise(move || recorder.begin_detached(&from_slice("options", &options)?).map(NativeRecordedRun))
+        promise(move || recorder.attach(run_id).map(NativeAttached))
     }
 
+    /// `Recorder.reconcile`.
     #[napi]
-    pub fn reconcile(&self) -> Promise<Str> {
-        self.later(Recorder::reconcile)
+    pub fn reconcile(&self) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_reconcile().map(QueuedWrite::of))
     }
 
+    /// `Recorder.pendingMerges`.
     #[napi]
     pub fn pending_merges(&self) -> Promise<Str> {
-        self.later(Recorder::pending_merges)
-    }
-
-    #[napi]
-    pub fn merge_done(&self, run_id: Str) -> Promise<Str> {
-        self.later(|recorder| recorder.merge_done(&run_id.into()))
-    }
-
-    #[napi]
-    pub fn merge_failed(&self, run_id: Str, failure: Str) -> Promise<Str> {
-        self.later(move |recorder| recorder.merge_failed(&run_id.into(), from_slice("options", &failure)?))
-    }
-
-    #[napi]
-    pub fn retry_merge(&self, run_id: Str, retry: Str) -> Promise<Str> {
-        self.later(move |recorder| recorder.retry_merge(&run_id.into(), from_slice("options", &retry)?))
-    }
-
-    #[napi]
-    pub fn close(&self) -> Promise<()> {
         let recorder = self.0.clone();
-        promise(move || recorder.close())
+        promise(move || Ok(Str::json(&recorder.pending_merges()?)))
+    }
+
+    /// `Recorder.mergeDone`.
+    #[napi]
+    pub fn merge_done(&self, run_id: Str) -> Answer<QueuedWrite> {
+        answer(|| self.update_merge(run_id, MergeUpdate::Done))
+    }
+
+    /// `Recorder.mergeFailed`.
+    #[napi]
+    pub fn merge_failed(&self, run_id: Str, failure: Str) -> Answer<QueuedWrite> {
+        answer(|| self.update_merge(run_id, MergeUpdate::Failed(from_slice("options", &failure)?)))
+    }
+
+    /// `Recorder.retryMerge`.
+    #[napi]
+    pub fn retry_merge(&self, run_id: Str, retry: Str) -> Answer<QueuedWrite> {
+        answer(|| self.update_merge(run_id, MergeUpdate::Retried(from_slice("options", &retry)?)))
+    }
+
+    fn update_merge(&self, run_id: Str, update: MergeUpdate) -> runcore::Result<QueuedWrite> {
+        self.0.queue_merge_update(run_id.into(), update).map(QueuedWrite::of)
     }
 }
 
+/// A `begin` that waits for a commit.
 #[napi]
-pub struct NativeRecordedRun(Arc<OpenRun>);
+pub struct QueuedBegin {
+    recorder: Recorder,
+    begun: Pending<Begun>,
+}
+
+#[napi]
+impl QueuedBegin {
+    /// The run, or `null` while there is no answer.
+    #[napi]
+    pub fn take(&self) -> Answer<Option<NativeRecordedRun>> {
+        answer(|| {
+            let begun = self.begun.take().transpose()?;
+            Ok(begun.map(|begun| NativeRecordedRun(OwnedRecord::new(&self.recorder, begun))))
+        })
+    }
+}
+
+/// A recorded run. Nothing happens to it when this is collected.
+#[napi]
+pub struct NativeRecordedRun(OwnedRecord);
 
 #[napi]
 impl NativeRecordedRun {
-    /// Its id and its number.
+    /// Its id.
     #[napi]
-    pub fn names(&self) -> Answer<(String, f64)> {
-        guarded(|| (self.0.record().id.to_string(), self.0.record().number))
+    pub fn id(&self) -> Answer<String> {
+        guarded(|| self.0.record().id.to_string())
     }
 
+    /// Its number among its role's runs.
     #[napi]
-    pub fn spend(&self, row: String, now: f64) -> Answer<()> {
+    pub fn number(&self) -> Answer<f64> {
+        guarded(|| self.0.record().number as f64)
+    }
+
+    /// `RecordedRun.stage`.
+    #[napi]
+    pub fn stage(&self, name: Str, progress: Str) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_stage(name.into(), from_slice("progress", &progress)?).map(QueuedWrite::of))
+    }
+
+    /// `RecordedRun.spend`. It says whether there is a stop or a warning to pass on.
+    #[napi]
+    pub fn spend(&self, row: String, now: f64) -> Answer<bool> {
         answer(|| self.0.spend(row.as_bytes(), now))
     }
 
-    /// Fixes its ending at once, because the thread pool may run two ends in either order.
+    /// `RecordedRun.end`.
     #[napi]
-    pub fn decide(&self, ending: Str) -> Answer<()> {
-        answer(|| self.0.decide(from_slice("ending", &ending)?).map(drop))
+    pub fn end(&self, ending: Str) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_end(from_slice("ending", &ending)?).map(QueuedWrite::of))
     }
 
-    /// Its merge, or `null`.
+    /// Why it should stop, going by the clock and what has been found so far.
     #[napi]
-    pub fn end(&self, ending: Str) -> Promise<Str> {
-        let run = Arc::clone(&self.0);
-        promise(move || Ok(Str::json(&run.end(from_slice("ending", &ending)?)?)))
+    pub fn stop_reason(&self) -> Answer<Option<&'static str>> {
+        answer(|| Ok(self.0.known_stop()?.map(StopReason::as_str)))
+    }
+}
+
+/// A run that this process works for.
+#[napi]
+pub struct NativeAttached(Attached);
+
+#[napi]
+impl NativeAttached {
+    /// `AttachedRun.stage`.
+    #[napi]
+    pub fn stage(&self, name: Str, progress: Str) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_stage(&name.into(), from_slice("progress", &progress)?).map(QueuedWrite::of))
+    }
+
+    /// `AttachedRun.spend`. It says whether there is a stop or a warning to pass on.
+    #[napi]
+    pub fn spend(&self, row: String, now: f64) -> Answer<bool> {
+        answer(|| self.0.spend_metered(row.as_bytes(), now))
     }
 }

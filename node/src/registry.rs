@@ -1,98 +1,144 @@
-//! The general `Registry`. A run is its id here, so that nothing happens to it when an object is collected.
+//! The general `Registry`. Arguments that are objects arrive as JSON, and answers leave as JSON.
+//!
+//! A call that writes only queues its change, on the event loop and so in order, and gives a [`QueuedWrite`].
+//! `lib/owner.js` then commits on the thread pool until every such write has its answer.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use napi_derive::napi;
-use runcore::json::from_slice;
-use runcore_host::registry::{Registry, StopReason, WaitOptions};
+use runcore::json::{ToJson, from_slice};
+use runcore::registry::span_of;
+use runcore_host::registry::{OwnedRun, Pending, Registry, StopReason, Wait, WaitOptions, Waited, Waiter};
+use serde::Serialize;
 
-use crate::bridge::{Answer, Promise, Str, answer, promise};
+use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
 
-/// What `lib/registry.js` drives. Arguments that are objects arrive as JSON, and rows leave as JSON.
+/// A write that waits for a commit.
 #[napi]
-pub struct RegistryHandle(pub(crate) Registry);
+pub struct QueuedWrite(Box<dyn Fn() -> Option<runcore::Result<Str>>>);
+
+impl QueuedWrite {
+    pub fn of<T: Serialize + 'static>(pending: Pending<T>) -> Self {
+        Self(Box::new(move || Some(pending.take()?.map(|value| json(&value)))))
+    }
+}
+
+#[napi]
+impl QueuedWrite {
+    /// Its answer, or `null` while it has none.
+    #[napi]
+    pub fn take(&self) -> Answer<Option<Str>> {
+        answer(|| self.0().transpose())
+    }
+}
+
+fn json(value: &impl Serialize) -> Str {
+    let mut out = runcore::json::Printer::default();
+    out.serialize(value);
+    Str(out.finish())
+}
+
+fn milliseconds(span: Duration) -> f64 {
+    span.as_secs_f64() * 1000.0
+}
 
 /// Makes a registry.
 #[napi]
-pub fn open_registry(home: String, options: String) -> Answer<RegistryHandle> {
-    answer(|| Registry::new(home, &from_slice("options", options.as_bytes())?).map(RegistryHandle))
+pub fn open_registry(home: String, options: Str) -> Answer<RegistryHandle> {
+    answer(|| {
+        let options: runcore::registry::RegistryOptions = from_slice("options", &options)?;
+        Registry::new(home, options).map(RegistryHandle::new)
+    })
 }
 
 /// How long a wait sleeps before its next look, unless its time is up.
 #[napi]
-pub fn wait_pause(options: String, waited_ms: f64) -> Answer<Option<f64>> {
-    answer(|| from_slice::<WaitOptions>("options", options.as_bytes())?.pause_ms(waited_ms))
+pub fn wait_pause(options: Str, waited_ms: f64) -> Answer<Option<f64>> {
+    answer(|| {
+        let options: WaitOptions = from_slice("options", &options)?;
+        Ok(options.pause(span_of(waited_ms).unwrap_or_default()).map(milliseconds))
+    })
+}
+
+/// What `lib/registry.js` drives.
+#[napi]
+pub struct RegistryHandle {
+    registry: Registry,
+    waiter: Arc<Mutex<Waiter>>,
 }
 
 impl RegistryHandle {
+    pub fn new(registry: Registry) -> Self {
+        Self { waiter: Arc::new(Mutex::new(registry.waiter())), registry }
+    }
+
     fn off_thread<T>(&self, call: impl FnOnce(&Registry) -> runcore::Result<T> + Send + 'static) -> Promise<T>
     where
         T: napi::bindgen_prelude::ToNapiValue + Send + 'static,
     {
-        let registry = self.0.clone();
+        let registry = self.registry.clone();
         promise(move || call(&registry))
     }
 }
 
 #[napi]
 impl RegistryHandle {
-    /// Adds a run to memory, and gives its id.
+    /// `Registry.begin`: the run, which exists once the write has succeeded.
     #[napi]
-    pub fn begin(&self, kind: Str, options: String) -> Answer<String> {
-        answer(|| Ok(self.0.deferred().begin(kind.into(), &from_slice("options", options.as_bytes())?)?.to_string()))
+    pub fn begin(&self, kind: Str, options: Str) -> Answer<(NativeRun, QueuedWrite)> {
+        answer(|| {
+            let (run, stored) = self.registry.queue_begin(kind.into(), &from_slice("options", &options)?)?;
+            Ok((NativeRun(run), QueuedWrite::of(stored)))
+        })
     }
 
-    /// Takes back a run that could not be stored.
+    /// `Registry.cancel`.
     #[napi]
-    pub fn withdraw(&self, id: Str) -> Answer<()> {
-        answer(|| self.0.deferred().withdraw(&id.into()))
+    pub fn cancel(&self, id: Str) -> Answer<QueuedWrite> {
+        answer(|| self.registry.queue_cancel(id.into()).map(QueuedWrite::of))
     }
 
-    /// Moves a run to a stage, in memory.
+    /// `Registry.supersede`.
     #[napi]
-    pub fn stage(&self, id: Str, name: Str, progress: String) -> Answer<()> {
-        answer(|| self.0.deferred().stage(&id, name.into(), from_slice("progress", progress.as_bytes())?))
+    pub fn supersede(&self, selection: Str) -> Answer<QueuedWrite> {
+        answer(|| self.registry.queue_supersede(from_slice("selection", &selection)?).map(QueuedWrite::of))
     }
 
-    /// Ends a run, in memory.
-    #[napi]
-    pub fn settle(&self, id: Str, outcome: String) -> Answer<()> {
-        answer(|| self.0.deferred().settle(&id, &from_slice("outcome", outcome.as_bytes())?))
-    }
-
-    /// Cancels every run, in memory.
+    /// Refuses new runs, and gives the open ones a reason to stop.
     #[napi]
     pub fn start_closing(&self) -> Answer<()> {
-        answer(|| self.0.deferred().close())
+        answer(|| self.registry.start_closing())
     }
 
-    /// Why a run should stop, as far as memory knows.
+    /// `Registry.close`.
     #[napi]
-    pub fn stop_reason(&self, id: Str) -> Answer<Option<&'static str>> {
-        let word = |reason| if reason == StopReason::TimedOut { "timed-out" } else { "cancelled" };
-        answer(|| Ok(self.0.deferred().stop_reason(&id)?.map(word)))
+    pub fn close(&self) -> Answer<QueuedWrite> {
+        answer(|| self.registry.queue_close().map(QueuedWrite::of))
     }
 
-    /// What writes have put right, as JSON, if anything.
+    /// One attempt to serve the queued writes. If the lock is taken, it gives the milliseconds until the next.
+    #[napi]
+    pub fn commit(&self) -> Promise<Option<f64>> {
+        self.off_thread(|registry| Ok(registry.commit()?.map(milliseconds)))
+    }
+
+    /// Finds out which of this registry's runs should stop.
+    #[napi]
+    pub fn look_for_stops(&self) -> Promise<()> {
+        self.off_thread(Registry::look_for_stops)
+    }
+
+    /// What has gone wrong without failing a call, if anything.
     #[napi]
     pub fn take_warnings(&self) -> Answer<Option<Str>> {
-        answer(|| Ok(Some(self.0.take_warnings()).filter(|all| !all.is_empty()).map(|all| Str::json(&all))))
-    }
-
-    /// Stores the changes made in memory.
-    #[napi]
-    pub fn flush(&self) -> Promise<()> {
-        self.off_thread(|registry| registry.deferred().flush())
-    }
-
-    /// Reads the index for cancel requests.
-    #[napi]
-    pub fn look_for_requests(&self) -> Promise<()> {
-        self.off_thread(|registry| registry.deferred().look_for_requests())
+        guarded(|| Some(self.registry.take_warnings()).filter(|all| !all.is_empty()).map(|all| Str::json(&all)))
     }
 
     /// `Registry.list`.
     #[napi]
-    pub fn list(&self, filter: String) -> Promise<Str> {
-        self.off_thread(move |registry| Ok(Str::json(&registry.list(&from_slice("filter", filter.as_bytes())?)?)))
+    pub fn list(&self, filter: Str) -> Promise<Str> {
+        self.off_thread(move |registry| Ok(Str::json(&registry.list(&from_slice("filter", &filter)?)?)))
     }
 
     /// `Registry.find`.
@@ -101,27 +147,55 @@ impl RegistryHandle {
         self.off_thread(|registry| Ok(Str::json(&registry.find(id)?)))
     }
 
-    /// One step of `Registry.wait`.
+    /// One look for all waits. For each it gives its answer, its error, or `null` if it goes on.
     #[napi]
-    pub fn look_at(&self, id: Str) -> Promise<Str> {
-        self.off_thread(|registry| Ok(Str::json(&registry.look_at(&id.into())?)))
+    pub fn look_for_waits(&self, waits: Str) -> Promise<Str> {
+        let waiter = self.waiter.clone();
+        promise(move || {
+            let waits: Vec<Wait> = from_slice("waits", &waits)?;
+            let answers = locked(&waiter).look(&waits)?;
+            Ok(Str::json(&Vec::from_iter(answers.into_iter().map(|answer| answer.map(WaitAnswer)))))
+        })
+    }
+}
+
+struct WaitAnswer(runcore::Result<Waited>);
+
+impl ToJson for WaitAnswer {
+    fn write_json(&self, out: &mut runcore::json::Printer) {
+        out.object(|answer| {
+            answer.optional("waited", &self.0.as_ref().ok()).optional("error", &self.0.as_ref().err());
+        });
+    }
+}
+
+/// A run of a plain registry. Nothing happens to it when this is collected.
+#[napi]
+pub struct NativeRun(OwnedRun);
+
+#[napi]
+impl NativeRun {
+    /// Its id.
+    #[napi]
+    pub fn id(&self) -> Answer<String> {
+        guarded(|| self.0.id().to_string())
     }
 
-    /// `Registry.cancel`.
+    /// `Run.stage`.
     #[napi]
-    pub fn cancel(&self, id: Str) -> Promise<&'static str> {
-        self.off_thread(|registry| Ok(registry.cancel(id)?.as_str()))
+    pub fn stage(&self, name: Str, progress: Str) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_stage(name.into(), from_slice("progress", &progress)?).map(QueuedWrite::of))
     }
 
-    /// `Registry.supersede`.
+    /// `Run.settle`.
     #[napi]
-    pub fn supersede(&self, selection: String) -> Promise<f64> {
-        self.off_thread(move |registry| Ok(registry.supersede(&from_slice("selection", selection.as_bytes())?)? as f64))
+    pub fn settle(&self, outcome: Str) -> Answer<QueuedWrite> {
+        answer(|| self.0.queue_settle(&from_slice("outcome", &outcome)?).map(QueuedWrite::of))
     }
 
-    /// `Registry.close`.
+    /// Why it should stop, going by the clock and what has been found so far.
     #[napi]
-    pub fn close(&self) -> Promise<()> {
-        self.off_thread(Registry::close)
+    pub fn stop_reason(&self) -> Answer<Option<&'static str>> {
+        answer(|| Ok(self.0.known_stop()?.map(StopReason::as_str)))
     }
 }

@@ -10,7 +10,7 @@ export type Moment = number | Date | string;
 
 export type ErrorCode =
   | 'invalid-argument' | 'io' | 'encoding' | 'too-large' | 'corrupt' | 'lock-timeout' | 'unknown-run' | 'closed'
-  | 'interrupted' | 'busy' | 'over-budget' | 'internal' | 'addon-unavailable';
+  | 'interrupted' | 'busy' | 'over-budget' | 'unpriced' | 'internal' | 'addon-unavailable';
 
 /** What runcore throws or rejects with. */
 export class RuncoreError extends Error {

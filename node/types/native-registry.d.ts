@@ -1,26 +1,65 @@
-// What the addon exports for the registry. None of it is public.
+// What the addon exports for the registry and the recorder. None of it is public.
 
-import type { CancelAnswer } from './registry';
+import type { NativeHistory, NativeLedger, NativeLog } from './native';
+
+/** A write that waits for a commit. */
+export interface Queued<T> {
+  /** Its answer, or `null` while it has none. It throws if the write has failed. */
+  take(): T | null;
+}
+
+export type StopReason = 'cancelled' | 'timed-out' | 'over-budget' | 'fenced';
+
+export interface Stoppable {
+  stopReason(): StopReason | null;
+}
+
+export interface NativeRun extends Stoppable {
+  id(): string;
+  stage(name: string, progress: string): Queued<string>;
+  settle(outcome: string): Queued<string>;
+}
 
 export interface RegistryHandle {
-  begin(kind: string, options: string): string;
-  withdraw(id: string): void;
-  stage(id: string, name: string, progress: string): void;
-  settle(id: string, outcome: string): void;
+  begin(kind: string, options: string): [NativeRun, Queued<string>];
+  cancel(id: string): Queued<string>;
+  supersede(selection: string): Queued<string>;
   startClosing(): void;
-  stopReason(id: string): 'cancelled' | 'timed-out' | null;
+  close(): Queued<string>;
+  commit(): Promise<number | null>;
+  lookForStops(): Promise<void>;
   takeWarnings(): string | null;
-  flush(): Promise<void>;
-  lookForRequests(): Promise<void>;
   list(filter: string): Promise<string>;
   find(id: string): Promise<string>;
-  lookAt(id: string): Promise<string>;
-  cancel(id: string): Promise<CancelAnswer>;
-  supersede(selection: string): Promise<number>;
-  close(): Promise<void>;
+  lookForWaits(waits: string): Promise<string>;
+}
+
+export interface NativeAttached {
+  stage(name: string, progress: string): Queued<string>;
+  spend(row: string, now: number): boolean;
+}
+
+export interface NativeRecordedRun extends NativeAttached, Stoppable {
+  id(): string;
+  number(): number;
+  end(ending: string): Queued<string>;
+}
+
+export interface NativeRecorder {
+  parts(): [RegistryHandle, NativeLog, NativeHistory, NativeLedger];
+  finishOpening(): Queued<string>;
+  begin(options: string): Queued<NativeRecordedRun>;
+  attach(runId: string): Promise<NativeAttached>;
+  reconcile(): Queued<string>;
+  pendingMerges(): Promise<string>;
+  mergeDone(runId: string): Queued<string>;
+  mergeFailed(runId: string, failure: string): Queued<string>;
+  retryMerge(runId: string, retry: string): Queued<string>;
 }
 
 export interface RegistryAddon {
   openRegistry(home: string, options: string): RegistryHandle;
   waitPause(options: string, waitedMs: number): number | null;
+  NativeRecorder: abstract new () => NativeRecorder;
+  openRecorder(home: string, options: string): Promise<NativeRecorder>;
 }

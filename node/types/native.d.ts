@@ -1,7 +1,7 @@
 // What the addon exports. None of it is public. The Rust file of the same name says what each part of an answer is.
 
 import type { DshAddon } from './native-dsh';
-import type { RegistryAddon, RegistryHandle } from './native-registry';
+import type { RegistryAddon } from './native-registry';
 import type { Column, LogState, ResultClass, Tally } from './tumwater';
 
 /** Many values, as `src/cells.rs` describes. */
@@ -45,24 +45,6 @@ export interface NativeLedger {
   append(row: string, now: number): void;
   rollup(...query: Query): Promise<string>;
   calls(...query: Query): Promise<[calls: string[], skipped: string]>;
-}
-
-export interface NativeRecorder {
-  parts(): [RegistryHandle, NativeLog, NativeHistory, NativeLedger, string];
-  begin(options: string): Promise<NativeRecordedRun>;
-  reconcile(): Promise<string>;
-  pendingMerges(): Promise<string>;
-  mergeDone(runId: string): Promise<string>;
-  mergeFailed(runId: string, failure: string): Promise<string>;
-  retryMerge(runId: string, retry: string): Promise<string>;
-  close(): Promise<void>;
-}
-
-export interface NativeRecordedRun {
-  names(): [string, number];
-  spend(row: string, now: number): void;
-  decide(ending: string): void;
-  end(ending: string): Promise<string>;
 }
 
 /** The line for standard error, or else a value. */
@@ -141,10 +123,6 @@ export interface Addon extends DshAddon, RegistryAddon {
   NativeLedger: Class<NativeLedger>;
   openLedger(file: string, options: string): NativeLedger;
   ledgerOfBytes(bytes: Uint8Array, options: string): NativeLedger;
-  NativeRecorder: Class<NativeRecorder>;
-  openRecorder(home: string, options: string): Promise<NativeRecorder>;
-  openIndex(file: string): RegistryHandle;
-  runsTableOf(registry: RegistryHandle, filter: string, zone: string | undefined, now: number, tz: Tz, coloured: boolean): string;
 
   TumwaterLogs: Class<TumwaterLogs>;
   TumwaterEvents: Class<TumwaterEvents, [floor: number | undefined]>;

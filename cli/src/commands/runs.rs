@@ -73,7 +73,7 @@ impl Runs {
     fn list(&self, registry: &Registry) -> Result<Vec<RunInfo>> {
         let mut runs = registry.list(&Filter { kind: self.kind.clone(), state: self.state })?;
         if let Some(limit) = self.stuck {
-            runs.retain(|run| run.idle_ms.is_some_and(|idle| idle >= limit.as_secs_f64() * 1000.0));
+            runs.retain(|run| run.idle.is_some_and(|idle| idle >= limit));
         }
         for warning in registry.take_warnings() {
             output::remark(&warning.to_string());
@@ -186,7 +186,7 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
     });
     table.add(Column::csv_only("parent_id"), |line| Cell::optional_text(line.run.row.parent_run_id.as_ref()));
     table.add(Column::text("kind", 12), |line| Cell::text(&line.run.row.kind));
-    table.add(Column::fixed("run").unless_empty().expendable(8), |line| Cell::run_number(number(&line.run.row)));
+    table.add(Column::fixed("run").unless_empty().expendable(8), |line| Cell::run_number(line.run.row.run_number()));
     table.add(Column::fixed("state"), |line| state_cell(&line.run.row));
     table.add(Column::csv_only("overdue"), |line| Cell::text(is_overdue(&line.run.row)));
     table.add(Column::text("stage", 12).unless_empty().expendable(7), |line| {
@@ -199,7 +199,7 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
         Cell::optional_text(line.run.owner.map(Liveness::as_str)).styled(style)
     });
     table.add(Column::number("idle").in_csv_as("idle_ms").unless_empty().expendable(6), |line| {
-        Cell::optional(line.run.idle_ms.map(Value::Span))
+        Cell::optional(line.run.idle.map(|idle| Value::Span(idle.as_millis() as f64)))
     });
     table.add(Column::time("started").expendable(1), |line| Cell::time(Some(line.run.row.started_at)));
     table.add(Column::number("took").in_csv_as("duration_ms").expendable(5), |line| {
@@ -213,10 +213,6 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
     });
     table.add(Column::text("detail", 16).unless_empty().expendable(4), |line| detail_cell(&line.run.row));
     table
-}
-
-fn number(row: &Row) -> Option<u64> {
-    row.recorder()?.get("run")?.as_number().map(|number| number as u64)
 }
 
 fn is_overdue(row: &Row) -> bool {

@@ -35,7 +35,7 @@ impl Wait {
     pub fn run(&self) -> Result<Status> {
         let registry = self.path.records().registry()?;
         let id = records::find_run(&registry, &self.id)?;
-        let options = WaitOptions { timeout_ms: self.timeout.map(|timeout| timeout.as_secs_f64() * 1000.0) };
+        let options = WaitOptions { timeout: self.timeout };
         let waited = registry.wait(id.clone(), &options)?;
         let row = &waited.run.row;
         if self.output.format() == Format::Json {

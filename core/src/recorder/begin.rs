@@ -1,12 +1,17 @@
-//! Beginning a run: its number, and the notes in its row.
+//! Beginning a run: its options, and what it inherits from its ancestors.
+
+use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Record, Trail};
-use crate::hash::{OrderedMap, OrderedSet};
-use crate::json::{Chunk, Object, Value};
-use crate::registry::{BeginOptions, Index, any_json};
+use super::{Limit, Record, checked_budget};
+use crate::hash::OrderedSet;
+use crate::json::Value;
+use crate::registry::{BeginOptions, Index, Row, any_json, check_text, milliseconds};
 use crate::{Error, Result, Text};
+
+/// How many of a run's ancestors its row and its calls name. The log links it to the others.
+const NAMED_ANCESTORS: usize = 7;
 
 /// What a recorded run is given when it begins.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,22 +21,29 @@ pub struct Begin {
     pub role: Text,
     /// The model it runs on, which is also the default for its spend.
     pub model: Option<Text>,
-    /// The run that led to it.
+    /// The project that it works on, which is also the default for its spend.
+    pub project: Option<Text>,
+    /// A label of the caller's, which is also the default for its spend.
+    pub tag: Option<Text>,
+    /// The run that led to it. When that run is asked to stop, so is this one.
     pub parent_run_id: Option<Text>,
-    /// Any JSON of the caller's, for its row.
-    #[serde(default, deserialize_with = "any_json")]
-    pub meta: Option<Value>,
+    /// Whether it goes on when an ancestor is cancelled, or runs out of time or money.
+    #[serde(default)]
+    pub detached: bool,
+    /// Any JSON of the caller's, of at most 64 KiB and 64 levels.
+    #[serde(skip)]
+    pub meta: Option<serde_json::Value>,
+    /// `meta` as JSON text gave it, which may hold half of a surrogate pair.
+    #[doc(hidden)]
+    #[serde(default, rename = "meta", deserialize_with = "any_json")]
+    pub exact_meta: Option<Value>,
     /// Its time budget, after which its owner is asked to stop.
-    pub timeout_ms: Option<f64>,
-}
-
-/// Where the log and the ledger ended when a run began, in a form that their keeper chooses.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Places {
-    /// The end of the log.
-    pub log: Text,
-    /// The end of the ledger.
-    pub ledger: Text,
+    #[serde(default, rename = "timeoutMs", deserialize_with = "milliseconds")]
+    pub timeout: Option<Duration>,
+    /// The dollars that it and its descendants may spend, after which their owners are asked to stop.
+    pub budget_usd: Option<f64>,
+    /// The run is refused as busy if this many of its role are alive.
+    pub max_concurrent: Option<usize>,
 }
 
 impl Begin {
@@ -40,85 +52,78 @@ impl Begin {
         Self { role: role.into(), ..Self::default() }
     }
 
-    /// What the registry is told. It fails if there is no role.
-    pub fn options(&self) -> Result<BeginOptions> {
-        let Self { role, parent_run_id, meta, timeout_ms, .. } = self.clone();
-        let options = BeginOptions { parent_run_id, meta, timeout_ms, ..BeginOptions::default() };
-        if role.is_empty() { Err(Error::invalid("role: must not be empty")) } else { Ok(options) }
+    /// The row of a run that starts now, before it has an owner and a number.
+    ///
+    /// # Errors
+    ///
+    /// If there is no role, an option is out of range, or a text is too long.
+    pub fn row(&self, id: Text, now: f64) -> Result<Row> {
+        if self.role.is_empty() {
+            return Err(Error::invalid("role: must not be empty"));
+        }
+        check_text("role", Some(&self.role))?;
+        check_text("model", self.model.as_ref())?;
+        check_text("project", self.project.as_ref())?;
+        check_text("tag", self.tag.as_ref())?;
+        checked_budget("budgetUsd", self.budget_usd)?;
+        let options = BeginOptions {
+            parent_run_id: self.parent_run_id.clone(),
+            detached: self.detached,
+            meta: self.meta.clone(),
+            exact_meta: self.exact_meta.clone(),
+            timeout: self.timeout,
+            ..BeginOptions::default()
+        };
+        Row::begin(id, self.role.clone(), &options, now)
     }
 
-    /// The notes for the new row. The run takes its role's next number from the counters.
-    pub fn notes(&self, index: &Index, counters: &mut Counters, places: &Places) -> Object {
-        let number = counters.0.entry(self.role.clone()).or_default();
-        *number += 1.0;
-        let mut notes = Object::default();
-        notes.set("run", *number);
-        self.model.iter().for_each(|model| notes.set("model", model.clone()));
-        notes.set("log", places.log.clone());
-        notes.set("ledger", places.ledger.clone());
-        if self.parent_run_id.is_some() {
-            notes.set("ancestors", Value::Array(self.ancestors(index).into_iter().rev().map(Value::Text).collect()));
-        }
-        notes
-    }
-
-    /// Nearest first. A Recorder's row remembers its own, even those that have since left the index.
-    fn ancestors(&self, index: &Index) -> OrderedSet<Text> {
-        let (mut ancestors, mut next) = (OrderedSet::default(), self.parent_run_id.clone());
-        while let Some(row) = next.take().filter(|id| ancestors.insert(id.clone())).and_then(|id| index.get(&id)) {
-            match Record::of(row) {
-                Some(record) => ancestors.extend(record.ancestors.into_iter().rev()),
-                None => next = row.parent_run_id.clone(),
-            }
-        }
-        ancestors
+    /// Makes that row a Recorder's: gives it its number, its machine and what it inherits from its ancestors in the
+    /// index.
+    pub fn admit(&self, row: &mut Row, number: u64, host: Option<Text>, index: &Index) -> Record {
+        let mut record = Record {
+            number,
+            host,
+            model: self.model.clone(),
+            project: self.project.clone(),
+            tag: self.tag.clone(),
+            budget_usd: self.budget_usd,
+            ..Record::bare(row)
+        };
+        inherit(&mut record, row, index);
+        row.set_recorder(record.notes());
+        record
     }
 }
 
-/// The highest run number of each role.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Counters(OrderedMap<Text, f64>);
+/// The budgets of its ancestors that would cover a new run.
+#[doc(hidden)]
+pub fn inherited_limits(row: &Row, index: &Index) -> Vec<Limit> {
+    let mut record = Record::bare(row);
+    inherit(&mut record, row, index);
+    record.limits()
+}
 
-impl Counters {
-    /// The top-level key of the index under which they are kept.
-    pub const KEY: &str = "runCounters";
-
-    /// Those that an index keeps or, if it has lost them, those `rebuilt` from the log. `None` asks for the latter.
-    pub fn of(index: &Index, rebuilt: impl FnOnce() -> Option<Self>) -> Option<Self> {
-        let mut counters = Self::stored(index).or_else(rebuilt)?;
-        // The log may not yet know of these runs.
-        counters.raise(index.rows().filter_map(Record::of).map(|record| (record.role, record.number)));
-        Some(counters)
-    }
-
-    fn stored(index: &Index) -> Option<Self> {
-        let Value::Object(counters) = index.other.get(Self::KEY)? else { return None };
-        counters.iter().map(|(role, number)| Some((role.clone(), number.as_number()?))).collect::<Option<_>>().map(Self)
-    }
-
-    /// Those that a chunk of the log shows.
-    pub fn in_log(chunk: Chunk) -> Self {
-        let mut counters = Self::default();
-        counters.raise(
-            Trail::reader().read(chunk).into_events().filter_map(|event| event.source().zip(event.get("run").finite())),
-        );
-        counters
-    }
-
-    /// Takes the higher of each.
-    pub fn merge(&mut self, other: Self) {
-        self.raise(other.0);
-    }
-
-    fn raise(&mut self, numbers: impl IntoIterator<Item = (Text, f64)>) {
-        for (role, number) in numbers {
-            let highest = self.0.entry(role).or_default();
-            *highest = highest.max(number.floor());
+/// The nearest recorded ancestor knows of all those above it, even of those that have left the index.
+fn inherit(record: &mut Record, row: &Row, index: &Index) {
+    let mut ancestors = OrderedSet::default();
+    let mut is_detached = row.is_detached();
+    let mut next = row.parent_run_id.as_ref();
+    while let Some(id) = next.take()
+        && ancestors.insert(id.clone())
+        && let Some(ancestor) = index.get(id)
+    {
+        match Record::of(ancestor) {
+            Some(recorded) => {
+                if !is_detached {
+                    record.inherited_budgets = recorded.budgets();
+                }
+                ancestors.extend(recorded.ancestors.into_iter().rev());
+            }
+            None => {
+                is_detached |= ancestor.is_detached();
+                next = ancestor.parent_run_id.as_ref();
+            }
         }
     }
-
-    /// The value to keep in the index.
-    pub fn to_value(&self) -> Value {
-        Value::Object(self.0.iter().map(|(role, &number)| (role.clone(), number.into())).collect())
-    }
+    record.ancestors = ancestors.into_iter().take(NAMED_ANCESTORS).rev().collect();
 }

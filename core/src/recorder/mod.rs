@@ -1,19 +1,34 @@
-//! What each step of a run writes to the index, the log and the ledger, and what to do after a crash.
+//! What each step of a run writes to the log, the ledger and the index, and what to do after a crash.
 //!
-//! | Step | Index | Log | Ledger |
+//! | Step | Ledger | Log | Index |
 //! | --- | --- | --- | --- |
-//! | begin | first, a row with [notes](Begin::notes) | then its [start](Record::start_line) | |
-//! | spend | | | a [row](Record::spend_line) |
-//! | end | last, the [outcome](Closing::outcome) | then its [end](Record::close), synced | first synced and [summed](Record::summing) |
+//! | begin | | its [start](Record::start_line), synced | then its [row](Begin::admit) |
+//! | stage | | a [line](Record::stage_line), synced | follows later |
+//! | spend | a [row](Record::spend_line) | | |
+//! | end | first synced and summed | then its [end](Record::end_lines), synced | then its row ends |
 //!
-//! The log is the truth. A run whose owner died is closed like any other, with no [`Ending`]: if its [`Trail`] has an
-//! end, that stands, and otherwise it is `aborted`. `examples/in_memory.rs` does all of this on three vectors.
+//! The log is the truth. The index notes how far it has followed the log, and a [`Replay`] of the rest brings its rows
+//! up to date. So an index that is behind, restored or lost costs time and nothing else. `examples/in_memory.rs` does
+//! all of this on three vectors.
 
 mod begin;
+mod budget;
+mod counters;
+mod ending;
 mod merges;
 mod record;
+mod replay;
 
-pub use crate::history::Merge;
-pub use begin::{Begin, Counters, Places};
+pub use begin::Begin;
+#[doc(hidden)]
+pub use begin::inherited_limits;
+#[doc(hidden)]
+pub use budget::{Limit, Meter, Scope, checked_budget};
+#[doc(hidden)]
+pub use counters::Counters;
+pub use ending::{End, Ending};
 pub use merges::{Failure, MergeUpdate, Retry};
-pub use record::{Closing, Ending, Record, Trail};
+pub use record::Record;
+pub use replay::{Ownerless, Replay, RunEvent, RunEventReader};
+#[doc(hidden)]
+pub use replay::{followed_to, is_end_unlogged, row_in_log};

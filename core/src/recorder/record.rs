@@ -1,71 +1,33 @@
-//! One run's lines, from its start to its end.
+//! One run's lines, from its start to its end, and the notes in its row.
 
-use serde::Deserialize;
+use super::ending::end_as_logged;
+use super::{End, Limit, Scope};
+use crate::history::Merge;
+use crate::json::{Members, Object, ToJson, Value, write_line};
+use crate::registry::{Row, State, Steps, check_text};
+use crate::spend::{Entry, Money, Pricing, Sums};
+use crate::{Result, Text};
 
-use super::{Merge, Places};
-use crate::event::{Block, Event, Policy, Reader};
-use crate::json::{MAX_LINE_BYTES, Members, ToJson, Value, write_line};
-use crate::registry::{Outcome, Row, State};
-use crate::spend::{Entry, Pricing, Sums};
-use crate::{Error, ErrorCode, Result, Text};
+/// The note that a replay has seen the run's start in the log, and no end yet.
+const OPEN_IN_LOG: &str = "openInLog";
 
-/// How its owner ends a run.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(deny_unknown_fields, expecting = "an object")]
-pub struct Ending {
-    /// Any state but `Running`.
-    pub state: State,
-    /// The change that it made. If it succeeded, this is queued to merge.
-    pub commit: Option<Text>,
-    /// What it did.
-    pub summary: Option<Text>,
-    /// What went wrong.
-    pub error: Option<Text>,
+const KEYS_OF_ROW_AND_START: [&str; 5] = ["meta", "timeoutAt", "detached", "ownerProcess", "ownerLock"];
+
+pub(super) fn is_open_in_log(row: &Row) -> bool {
+    row.recorder().is_some_and(|notes| notes.get(OPEN_IN_LOG).is_some())
 }
 
-impl From<State> for Ending {
-    fn from(state: State) -> Self {
-        Self { state, commit: None, summary: None, error: None }
+pub(super) fn note_open_in_log(row: &mut Row, is_open: bool) {
+    let Some(mut notes) = row.recorder().cloned() else { return };
+    if is_open {
+        notes.set(OPEN_IN_LOG, Value::Bool(true));
+    } else {
+        notes.remove(OPEN_IN_LOG);
     }
+    row.set_recorder(notes);
 }
 
-impl Ending {
-    /// A success with a change that is to merge.
-    pub fn with_commit(commit: impl Into<Text>) -> Self {
-        Self { commit: Some(commit.into()), ..State::Succeeded.into() }
-    }
-
-    /// An end in this state, for this reason.
-    pub fn because(state: State, error: impl Into<Text>) -> Self {
-        Self { error: Some(error.into()), ..state.into() }
-    }
-
-    /// The end of a run whose owner let go of it.
-    pub fn dropped() -> Self {
-        let Outcome { state, failure, .. } = Outcome::dropped();
-        Self { error: failure, ..state.into() }
-    }
-
-    /// The end of a run that was still going when its recorder was closed.
-    pub fn closed() -> Self {
-        Self::because(State::Cancelled, "its recorder was closed")
-    }
-
-    /// Fails for a state that ends no run, an empty commit, or more text than a line holds.
-    pub fn check(&self) -> Result<()> {
-        Outcome::from(self.state).check()?;
-        if self.commit.as_ref().is_some_and(|commit| commit.is_empty()) {
-            return Err(Error::invalid("commit: must not be empty"));
-        }
-        // Half of a line, which leaves room for the rest of it.
-        const MOST: usize = MAX_LINE_BYTES / 2;
-        let bytes = vec![&self.commit, &self.summary, &self.error].to_json_bytes().len();
-        let refusal = || format!("end: its texts may take {} MiB, and these take {bytes} bytes", MOST >> 20);
-        if bytes > MOST { Err(Error::new(ErrorCode::TooLarge, refusal())) } else { Ok(()) }
-    }
-}
-
-/// What a run's row in the index says about it.
+/// What is fixed about a recorded run when it begins. Its row and its `run_start` both hold all of this.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Record {
@@ -74,54 +36,21 @@ pub struct Record {
     /// Its role.
     pub role: Text,
     /// Its number among its role's runs.
-    pub number: f64,
-    /// Where to look for its lines.
-    pub places: Places,
-    model: Option<Text>,
-    started_at: f64,
-    /// The root of its tree first.
+    pub number: u64,
+    /// The default model of its calls.
+    pub model: Option<Text>,
+    /// The machine that it began on.
+    pub host: Option<Text>,
+    /// The default project of its calls.
+    pub project: Option<Text>,
+    /// The default tag of its calls.
+    pub tag: Option<Text>,
+    /// What it and its descendants may spend.
+    pub budget_usd: Option<f64>,
+    /// Its nearest ancestors, with its parent last.
     pub(super) ancestors: Vec<Text>,
-}
-
-/// What the log already holds of a run.
-#[derive(Clone, Debug, Default)]
-pub struct Trail {
-    started: bool,
-    end: Option<Event>,
-}
-
-/// What is left to do at the end of a run.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Closing {
-    /// What to append to the log in one write, and sync. It is empty if the log has the run's end already.
-    pub lines: Vec<u8>,
-    /// What to settle its row with afterwards.
-    pub outcome: Outcome,
-    /// When it ended.
-    pub ended_at: f64,
-    /// Its merge, if it queued one.
-    pub merge: Option<Merge>,
-}
-
-impl Trail {
-    /// That of a run whose owner has logged its start and has not yet tried to end it.
-    pub const STARTED: Self = Self { started: true, end: None };
-
-    /// The reader whose blocks [`Trail::take`] wants.
-    pub fn reader() -> Reader {
-        Reader { types: Some(vec!["run_start".into(), "run_end".into()]), ..Reader::new(Policy::GENERAL) }
-    }
-
-    /// Takes a block of the log from the run's place on.
-    pub fn take(&mut self, run: &Record, block: Block) {
-        for event in block.into_events().filter(|event| event.get("runId").string().as_deref() == Some(&run.id)) {
-            self.started = true;
-            if event.get("type").is("run_end") {
-                self.end.get_or_insert(event);
-            }
-        }
-    }
+    /// The budgets of its ancestors that can stop it, by the id of each.
+    pub(super) inherited_budgets: Vec<(Text, f64)>,
 }
 
 /// One of a Recorder's events, with its line feed.
@@ -133,110 +62,206 @@ pub(super) fn event_line(
     fill: impl FnOnce(&mut Members),
 ) -> Result<Vec<u8>> {
     write_line("event", |event| {
-        fill(event.field("ts", &ts).field("source", role).field("type", kind));
+        event.field("ts", &ts).field("source", role).field("type", kind);
+        fill(event);
         event.field("runId", run_id);
     })
 }
 
 impl Record {
+    /// The record of a row that has no notes.
+    pub(super) fn bare(row: &Row) -> Self {
+        Self::read(row, &Object::default())
+    }
+
     /// The record in a row, if that is a Recorder's.
     pub fn of(row: &Row) -> Option<Self> {
-        let notes = row.recorder()?;
-        let text = |key| notes.get(key).and_then(Value::as_text).cloned();
-        let ancestors = if let Some(Value::Array(ids)) = notes.get("ancestors") { &ids[..] } else { &[] };
-        Some(Self {
+        row.recorder().map(|notes| Self::read(row, notes))
+    }
+
+    /// Reads a row's notes or a `run_start`, which have the same keys.
+    fn read(row: &Row, keys: &Object) -> Self {
+        let text = |key| keys.get(key).and_then(Value::as_text).cloned();
+        let number = |key| keys.get(key).and_then(Value::as_number);
+        let ancestors = match keys.get("ancestors") {
+            Some(Value::Array(ids)) => ids.iter().filter_map(Value::as_text).cloned().collect(),
+            _ => Vec::from_iter(row.parent_run_id.clone()),
+        };
+        let inherited_budgets = match keys.get("inheritedBudgets") {
+            Some(Value::Object(budgets)) => {
+                budgets.iter().filter_map(|(id, dollars)| Some((id.clone(), dollars.as_number()?))).collect()
+            }
+            _ => Vec::new(),
+        };
+        Self {
             id: row.id.clone(),
             role: row.kind.clone(),
-            number: notes.get("run").and_then(Value::as_number).unwrap_or(0.0),
-            places: Places { log: text("log").unwrap_or_default(), ledger: text("ledger").unwrap_or_default() },
+            number: number("run").unwrap_or(0.0) as u64,
             model: text("model"),
-            started_at: row.started_at,
-            ancestors: ancestors.iter().filter_map(Value::as_text).cloned().collect(),
+            host: text("host"),
+            project: text("project"),
+            tag: text("tag"),
+            budget_usd: number("budgetUsd"),
+            ancestors,
+            inherited_budgets,
+        }
+    }
+
+    /// The keys that its notes and its `run_start` share.
+    fn keys(&self) -> Object {
+        let mut keys = Object::default();
+        keys.set("run", self.number as f64);
+        let texts = [("model", &self.model), ("host", &self.host), ("project", &self.project), ("tag", &self.tag)];
+        for (key, text) in texts {
+            if let Some(text) = text {
+                keys.set(key, text.clone());
+            }
+        }
+        if let Some(dollars) = self.budget_usd {
+            keys.set("budgetUsd", dollars);
+        }
+        if !self.inherited_budgets.is_empty() {
+            let budgets = self.inherited_budgets.iter().map(|(id, dollars)| (id.clone(), Value::from(*dollars)));
+            keys.set("inheritedBudgets", Value::Object(budgets.collect()));
+        }
+        keys
+    }
+
+    pub(super) fn notes(&self) -> Object {
+        let mut notes = self.keys();
+        if !self.ancestors.is_empty() {
+            notes.set("ancestors", Value::Array(self.ancestors.iter().cloned().map(Value::Text).collect()));
+        }
+        notes
+    }
+
+    /// The budgets that can stop it. Its own is left out if an ancestor's is no larger, and so is always spent first.
+    pub(super) fn budgets(&self) -> Vec<(Text, f64)> {
+        let mut budgets = self.inherited_budgets.clone();
+        let own = self.budget_usd.filter(|own| budgets.iter().all(|(_, inherited)| inherited > own));
+        budgets.extend(own.map(|dollars| (self.id.clone(), dollars)));
+        budgets
+    }
+
+    /// Whether its own budget or an ancestor's covers it.
+    pub fn has_budget(&self) -> bool {
+        self.budget_usd.is_some() || !self.inherited_budgets.is_empty()
+    }
+
+    /// The budgets that can stop it, as limits for a [`Meter`](super::Meter).
+    #[doc(hidden)]
+    pub fn limits(&self) -> Vec<Limit> {
+        let limit = |(id, dollars)| Some(Limit { scope: Scope::Tree(id), amount: Money::from_dollars(dollars)? });
+        self.budgets().into_iter().filter_map(limit).collect()
+    }
+
+    /// Its `run_start`, from which [`Replay`](super::Replay) can make its row again.
+    pub fn start_line(&self, row: &Row) -> Result<Vec<u8>> {
+        event_line(row.started_at, &self.role, "run_start", &self.id, |event| {
+            event.all(&self.keys());
+            event.optional("parentRunId", &row.parent_run_id).optional("pid", &row.pid);
+            for key in KEYS_OF_ROW_AND_START {
+                event.optional(key, &row.other.get(key));
+            }
         })
     }
 
-    /// Its `run_start`.
-    pub fn start_line(&self) -> Result<Vec<u8>> {
-        event_line(self.started_at, &self.role, "run_start", &self.id, |event| {
-            event
-                .field("run", &self.number)
-                .optional("model", &self.model)
-                .optional("parentRunId", &self.ancestors.last());
+    /// The running row that a `run_start` describes.
+    pub(super) fn row_of_start(id: Text, role: Text, event: &Object) -> Row {
+        let number = |key| event.get(key).and_then(Value::as_number);
+        let mut row = Row::running(id, role, number("ts").unwrap_or(0.0));
+        row.pid = number("pid");
+        row.parent_run_id = event.get("parentRunId").and_then(Value::as_text).cloned();
+        for key in KEYS_OF_ROW_AND_START {
+            if let Some(value) = event.get(key) {
+                row.other.set(key, value.clone());
+            }
+        }
+        row.set_recorder(Self::read(&row, event).notes());
+        row
+    }
+
+    /// Its `run_stage`.
+    ///
+    /// # Errors
+    ///
+    /// If the steps are out of range, or the name is too long.
+    pub fn stage_line(&self, stage: &Text, steps: Option<Steps>, now: f64) -> Result<Vec<u8>> {
+        check_text("name", Some(stage))?;
+        let progress = steps.map(Steps::checked).transpose()?.unwrap_or_default();
+        event_line(now, &self.role, "run_stage", &self.id, |event| {
+            event.field("stage", stage).optional("done", &progress.done).optional("total", &progress.total);
         })
     }
 
     /// The ledger's line for one of its calls, given as an [`Entry`]. An estimate is written down, so that the
     /// ledger agrees with the run's end for every reader and whatever prices come later.
-    pub fn spend_line(&self, row: &[u8], pricing: &Pricing, now: f64) -> Result<Vec<u8>> {
+    ///
+    /// # Errors
+    ///
+    /// If the call is not a valid one.
+    pub fn spend_line(&self, call: &[u8], stage: Option<&Text>, pricing: &Pricing, now: f64) -> Result<Vec<u8>> {
+        let id = self.id.to_json_bytes();
         let path = Vec::from_iter(self.ancestors.iter().chain([&self.id])).to_json_bytes();
-        let (id, model) = (self.id.to_json_bytes(), self.model.to_json_bytes());
-        let mut entry = Entry::parse(row)?;
-        entry.set_default("taskId", &id);
-        entry.set_default("model", &model);
+        let defaults = [
+            ("taskId", Some(&self.id)),
+            ("model", self.model.as_ref()),
+            ("project", self.project.as_ref()),
+            ("tag", self.tag.as_ref()),
+            ("role", Some(&self.role)),
+            ("stage", stage),
+            ("host", self.host.as_ref()),
+        ];
+        let defaults = defaults.map(|(key, value)| (key, value.map(ToJson::to_json_bytes)));
+        let mut entry = Entry::parse(call)?;
+        for (key, value) in &defaults {
+            if let Some(value) = value {
+                entry.set_default(key, value);
+            }
+        }
         entry.set("runId", &id);
         entry.set("runPath", &path);
         entry.price(pricing);
         entry.line(now)
     }
 
-    /// Ends it as its owner says, or as `aborted` if its owner is dead. An end that is in the log already stands.
-    pub fn close(&self, ending: Option<&Ending>, trail: &Trail, own: &Sums, now: f64) -> Result<Closing> {
-        if let Some(end) = &trail.end {
-            return Ok(self.closing(Vec::new(), end, now));
-        }
-        let mut lines = if trail.started { Vec::new() } else { self.start_line()? };
-        let (summary, error, commit) =
-            ending.map_or((&None, &None, &None), |end| (&end.summary, &end.error, &end.commit));
-        let result = match ending.map(|ending| ending.state) {
-            Some(State::Succeeded) if commit.is_some() => "queued",
-            Some(State::Succeeded) => "no_change",
-            Some(State::Failed) => "error",
-            Some(State::Cancelled) => "user_aborted",
-            Some(State::Interrupted) => "interrupted",
-            Some(State::Running) | None => "aborted",
-        };
-        if result == "queued" {
-            lines.extend(event_line(now, &self.role, "merge_queued", &self.id, |pin| {
-                pin.field("commit", commit).optional("summary", summary);
+    /// Ends its row, and gives what to append to the log in one write: its start if the log lacks that, the pin of its
+    /// merge if it queues one, and its `run_end`. `spent` is the sum of its own calls.
+    pub fn end_lines(&self, row: &mut Row, end: &End, spent: &Sums) -> Result<Vec<u8>> {
+        let mut lines = if is_open_in_log(row) { Vec::new() } else { self.start_line(row)? };
+        lines.extend(self.end_lines_after_start(row, end, spent)?);
+        Ok(lines)
+    }
+
+    /// The same for a run whose start is in the log, or on its way there.
+    #[doc(hidden)]
+    pub fn end_lines_after_start(&self, row: &mut Row, end: &End, spent: &Sums) -> Result<Vec<u8>> {
+        let mut lines = Vec::new();
+        let ending = end.ending.as_ref();
+        let commit = ending.and_then(|ending| ending.commit.as_ref());
+        let summary = ending.and_then(|ending| ending.summary.as_ref());
+        let error = ending.and_then(|ending| ending.error.as_ref());
+        if end.result() == "queued" {
+            lines.extend(event_line(end.at, &self.role, "merge_queued", &self.id, |pin| {
+                pin.field("commit", &commit).optional("summary", &summary);
             })?);
         }
-        let end = event_line(now, &self.role, "run_end", &self.id, |end| {
-            end.field("run", &self.number)
-                .field("result", result)
-                .optional("summary", summary)
-                .optional("error", error);
-            end.optional("commit", commit).field("durationMs", &(now - self.started_at).max(0.0));
-            end.field("tokens", &own.tokens.total()).optional("costUsd", &own.known_amount());
+        let line = event_line(end.at, &self.role, "run_end", &self.id, |event| {
+            event.field("run", &self.number).field("result", end.result());
+            event.optional("state", &end.state_to_log()).optional("stopReason", &end.stop);
+            event.optional("summary", &summary).optional("error", &error).optional("commit", &commit);
+            event.optional("stage", &row.stage).field("durationMs", &(end.at - row.started_at).max(0.0));
+            event.field("tokens", &spent.tokens.total()).optional("costUsd", &spent.known_amount());
+            event.field("unpricedCalls", &spent.unpriced_calls);
         })?;
-        lines.extend_from_slice(&end);
-        Ok(self.closing(lines, &Event::from_json(&end), now))
+        end_as_logged(row, &Value::parse(&line).unwrap_or_default());
+        lines.extend(line);
+        Ok(lines)
     }
 
-    /// The row follows from the logged end alone, so that it is the same whoever settles it.
-    fn closing(&self, lines: Vec<u8>, end: &Event, now: f64) -> Closing {
-        let text = |key| end.get(key).string().map(|text| Text::from_wtf8(&text));
-        let (result, commit) = (text("result").unwrap_or_default(), text("commit"));
-        let outcome = |state| Outcome { state, result_ref: commit.clone(), failure: text("error").map(abridged) };
-        let outcome = match &*result {
-            b"queued" | b"no_change" => outcome(State::Succeeded),
-            b"user_aborted" => outcome(State::Cancelled),
-            b"interrupted" => outcome(State::Interrupted),
-            b"aborted" => Outcome::orphan(),
-            _ => outcome(State::Failed),
-        };
-        let merge = commit.filter(|_| result == "queued").map(|commit| Merge {
-            run_id: self.id.clone(),
-            role: self.role.clone(),
-            commit,
-            attempts: 1,
-            last_result: None,
-        });
-        Closing { lines, outcome, ended_at: end.ts().unwrap_or(now), merge }
+    /// The merge that its end queued, going by its ended row.
+    pub fn merge(&self, row: &Row) -> Option<Merge> {
+        let commit = row.result_ref.clone().filter(|_| row.state == State::Succeeded)?;
+        Some(Merge { run_id: self.id.clone(), role: self.role.clone(), commit, attempts: 1, last_result: None })
     }
-}
-
-/// The index is rewritten whole at every change, so it gets only the start of a long error. The log has all of it.
-fn abridged(error: Text) -> Text {
-    const MOST_UNITS: usize = 2000;
-    Text::from_wtf8(&crate::text::first_units(error[..].into(), MOST_UNITS))
 }

@@ -1,10 +1,15 @@
 //! What the registry's calls answer.
 
-use super::format::write_row;
-use super::{Liveness, Outcome, Row};
-use crate::json::{Printer, ToJson};
+use std::time::Duration;
 
-/// A run as a reader sees it. It prints as its row, with `owner` and `idleMs` added.
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::format::write_row;
+use super::{Liveness, Outcome, Row, span_of};
+use crate::choice::words;
+use crate::json::{Printer, ToJson, Value, serialize_printed};
+
+/// A run as a reader sees it. In JSON it is its row, with `owner`, `idleMs` and `overdue` added.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunInfo {
@@ -12,24 +17,29 @@ pub struct RunInfo {
     pub row: Row,
     /// Whether its owner lives, if the index has it as running.
     pub owner: Option<Liveness>,
-    /// The time since its last stage, if it is running.
-    pub idle_ms: Option<f64>,
+    /// The time since its last stage or call, if it is running.
+    pub idle: Option<Duration>,
+    /// Whether it is still running although its time budget has run out.
+    pub overdue: bool,
 }
 
 impl RunInfo {
     /// What to show for a stored row. `liveness` is asked only about a running one.
+    #[doc(hidden)]
     pub fn new(stored: &Row, liveness: impl FnOnce(&Row) -> Liveness, now: f64) -> Self {
         let owner = stored.is_running().then(|| liveness(stored));
         let mut row = stored.clone();
         if owner == Some(Liveness::Dead) {
-            row.end(&Outcome::orphan(), now);
+            let ended_at = if row.is_recorded() { row.active_at() } else { now };
+            row.end(&Outcome::orphan(), ended_at);
         }
-        Self { idle_ms: row.is_running().then(|| (now - row.active_at()).max(0.0)), row, owner }
+        let idle = row.is_running().then(|| Duration::from_millis((now - row.active_at()) as u64));
+        Self { idle, overdue: row.is_overdue(now), row, owner }
     }
 
-    /// Whether this is a Recorder's run whose owner died, so that its true result is still to be found in the log.
+    /// Whether this is a Recorder's run whose owner died, and whose end is still to be logged.
     pub fn awaits_recovery(&self) -> bool {
-        self.owner == Some(Liveness::Dead) && self.row.recorder().is_some()
+        self.owner == Some(Liveness::Dead) && self.row.is_recorded()
     }
 }
 
@@ -38,15 +48,33 @@ impl ToJson for RunInfo {
         let Some(owner) = self.owner else { return self.row.write_json(out) };
         let mut other = self.row.other.clone();
         other.set("owner", owner.as_str());
-        if let Some(idle_ms) = self.idle_ms {
-            other.set("idleMs", idle_ms);
+        if let Some(idle) = self.idle {
+            other.set("idleMs", idle.as_millis() as f64);
+            other.set("overdue", Value::Bool(self.overdue));
         }
         write_row(out, &self.row, &other);
     }
 }
 
+impl Serialize for RunInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serialize_printed(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for RunInfo {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut row = Row::deserialize(deserializer)?;
+        let owner = row.other.remove("owner").and_then(|word| word.as_text()?.to_str().parse().ok());
+        let idle = row.other.remove("idleMs").and_then(|ms| span_of(ms.as_number()?));
+        let overdue = row.other.remove("overdue") == Some(Value::Bool(true));
+        Ok(Self { row, owner, idle, overdue })
+    }
+}
+
 /// How a wait ended.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Waited {
     /// The run when it was last looked at.
@@ -55,17 +83,11 @@ pub struct Waited {
     pub timed_out: bool,
 }
 
+crate::prints_as_serialized!(Waited);
+
 impl From<RunInfo> for Waited {
     fn from(run: RunInfo) -> Self {
         Self { timed_out: run.row.is_running(), run }
-    }
-}
-
-impl ToJson for Waited {
-    fn write_json(&self, out: &mut Printer) {
-        out.object(|waited| {
-            waited.field("run", &self.run).field("timedOut", &self.timed_out);
-        });
     }
 }
 
@@ -78,12 +100,20 @@ pub enum CancelAnswer {
     AlreadyEnded,
     /// Its owner does not look for requests.
     NotCancellable,
-    /// The index has no such run.
+    /// There is no such run.
     UnknownRun,
 }
 
+words!(CancelAnswer {
+    "requested" => Requested,
+    "already-ended" => AlreadyEnded,
+    "not-cancellable" => NotCancellable,
+    "unknown-run" => UnknownRun,
+});
+
 impl CancelAnswer {
     /// The answer that a request for this run gets.
+    #[doc(hidden)]
     pub fn for_row(row: Option<&Row>) -> Self {
         match row {
             None => Self::UnknownRun,
@@ -92,29 +122,4 @@ impl CancelAnswer {
             Some(_) => Self::Requested,
         }
     }
-
-    /// The answer as Node spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Requested => "requested",
-            Self::AlreadyEnded => "already-ended",
-            Self::NotCancellable => "not-cancellable",
-            Self::UnknownRun => "unknown-run",
-        }
-    }
-}
-
-impl ToJson for CancelAnswer {
-    fn write_json(&self, out: &mut Printer) {
-        self.as_str().write_json(out);
-    }
-}
-
-/// Why an owner is asked to stop a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StopReason {
-    /// Someone cancelled it, or its registry was closed.
-    Cancelled,
-    /// It has outlived its time budget.
-    TimedOut,
 }

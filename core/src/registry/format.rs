@@ -3,6 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
+
 use super::entry::ROW_DEPTH;
 use super::{Entry, Index, Progress, Row, State, retain};
 use crate::hash::OrderedMap;
@@ -107,7 +110,9 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn index(&mut self) -> Option<Index> {
         let text = self.text;
-        let (mut runs, mut schema_version, mut other) = (None, None, Vec::new());
+        let mut runs = None;
+        let mut schema_version = None;
+        let mut other = Vec::new();
         let end = json::walk_members(text, json::skip_space(text, 0), |key, start| {
             if key == b"runs" && text.get(start) == Some(&b'[') {
                 return self.runs(start, runs.insert(Index::default()));
@@ -174,7 +179,10 @@ pub(super) fn nests_deeper(text: &[u8], levels: usize) -> bool {
 /// The row at a position and its end, if what is there has the required keys.
 fn read_row(text: &[u8], start: usize) -> Option<(Row, usize)> {
     let string = |field: Field| field.string().map(|text| Text::from_wtf8(&text));
-    let (mut id, mut kind, mut state, mut started_at) = (None, None, None, None);
+    let mut id = None;
+    let mut kind = None;
+    let mut state = None;
+    let mut started_at = None;
     let mut row = Row::running(Text::default(), Text::default(), 0.0);
     let mut other = Vec::new();
     let end = json::walk_members(text, start, |key, at| {
@@ -199,6 +207,27 @@ fn read_row(text: &[u8], start: usize) -> Option<(Row, usize)> {
     })?;
     let other = other.into_iter().collect();
     Some((Row { id: id?, kind: kind?, state: state?, started_at: started_at?, other, ..row }, end))
+}
+
+impl Row {
+    /// Reads one element of an index's `runs`, if it has the required keys.
+    pub fn from_json(json: &[u8]) -> Option<Self> {
+        read_row(json, json::skip_space(json, 0)).map(|(row, _)| row)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json::serialize_printed(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        Self::from_json(json.get().as_bytes())
+            .ok_or_else(|| de::Error::custom("a run needs a string id and kind, a known state and a numeric startedAt"))
+    }
 }
 
 impl ToJson for Row {

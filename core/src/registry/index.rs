@@ -59,6 +59,23 @@ impl Index {
         self.entries.insert(row.id.clone(), Entry::new(row));
     }
 
+    /// Removes the row with this id, if there is one.
+    pub fn remove(&mut self, id: &[u8]) {
+        self.entries.shift_remove(id);
+    }
+
+    /// The rows that were added or changed since this index was cloned from `earlier`. A store that keeps each row by
+    /// itself writes only these.
+    pub fn changed_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Row> {
+        let is_same = |entry: &Arc<Entry>| earlier.entries.get(&entry.id).is_some_and(|old| Arc::ptr_eq(old, entry));
+        self.entries.values().filter(move |entry| !is_same(entry)).map(|entry| &***entry)
+    }
+
+    /// The ids of the rows that `earlier` has and this index lacks.
+    pub fn removed_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Text> {
+        earlier.entries.keys().filter(|id| !self.entries.contains_key(*id))
+    }
+
     /// Changes the row with this id, if there is one.
     pub fn edit<T>(&mut self, id: &[u8], change: impl FnOnce(&mut Row) -> T) -> Option<T> {
         let entry = self.entries.get_mut(id)?;
@@ -70,7 +87,7 @@ impl Index {
 
     /// The running rows that are due the orphan's verdict: their owner is dead, and they are not a Recorder's.
     pub fn orphans(&self, mut liveness: impl FnMut(&Row) -> Liveness) -> Vec<Text> {
-        let dead = self.running().filter(|row| row.recorder().is_none() && liveness(row) == Liveness::Dead);
+        let dead = self.running().filter(|row| !row.is_recorded() && liveness(row) == Liveness::Dead);
         dead.map(|row| row.id.clone()).collect()
     }
 
@@ -79,11 +96,6 @@ impl Index {
         for id in ids {
             self.edit(id, |row| row.end(&Outcome::orphan(), now));
         }
-    }
-
-    /// The running rows of Recorders whose owner is dead. The log tells how they ended.
-    pub fn abandoned(&self, mut liveness: impl FnMut(&Row) -> Liveness) -> Vec<Row> {
-        self.running().filter(|row| row.recorder().is_some() && liveness(row) == Liveness::Dead).cloned().collect()
     }
 
     /// Marks the selected rows that have no mark, and gives their ids.

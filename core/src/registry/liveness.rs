@@ -3,17 +3,20 @@
 use std::fmt;
 
 use super::Row;
+use crate::choice::words;
 
 /// What is known of a run's owner. Only `Dead` makes an orphan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
     /// It is there, though perhaps stopped or stuck.
     Alive,
-    /// It is gone for good.
+    /// It is gone. Should it come back, it finds its runs ended.
     Dead,
     /// It cannot be seen from here.
     Unknown,
 }
+
+words!(Liveness { "alive" => Alive, "dead" => Dead, "unknown" => Unknown });
 
 /// What tells a process from any other that has had its pid. A part that the system does not offer is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,10 +53,29 @@ pub enum Sighting {
     Hidden,
 }
 
+/// What a look at an owner's file in `owners/` shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OwnerLock {
+    /// Somebody holds its lock.
+    Held,
+    /// It is the very file that the owner locked, and the lock is free.
+    Released,
+    /// The lock is free, but the file may be a copy, as after a restore or `git stash pop`.
+    Copied {
+        /// How long the file has been there.
+        age_ms: f64,
+    },
+    /// It is missing, or cannot be opened.
+    Missing,
+}
+
+/// How long an owner that cannot be seen has to lock a copy of its file.
+const COPY_GRACE_MS: f64 = 30_000.0;
+
 /// The questions that [`Liveness::of`] puts to the system.
 pub trait Evidence {
-    /// Whether anyone holds the lock on this file of `owners/`, or `None` if the file cannot be asked.
-    fn lock_is_held(&self, name: &str) -> Option<bool>;
+    /// A look at this file of `owners/`.
+    fn owner_lock(&self, name: &str) -> OwnerLock;
     /// The identity of the process that is asking.
     fn own_identity(&self) -> &ProcessIdentity;
     /// Whether some process has this pid.
@@ -65,11 +87,20 @@ pub trait Evidence {
 impl Liveness {
     /// Judges by the owner's lock; failing that, by its pid and identity; failing that, by its pid alone.
     pub fn of(row: &Row, evidence: &impl Evidence) -> Self {
-        let alive_if = |alive| if alive { Self::Alive } else { Self::Dead };
-        if let Some(held) = row.owner_lock().and_then(|name| evidence.lock_is_held(name)) {
-            return alive_if(held);
+        match row.owner_lock().map_or(OwnerLock::Missing, |name| evidence.owner_lock(name)) {
+            OwnerLock::Held => Self::Alive,
+            OwnerLock::Released => Self::Dead,
+            OwnerLock::Missing => Self::of_process(row, evidence),
+            OwnerLock::Copied { age_ms } => match Self::of_process(row, evidence) {
+                Self::Unknown if age_ms > COPY_GRACE_MS => Self::Dead,
+                judged => judged,
+            },
         }
-        let Some(pid) = row.pid.and_then(valid_pid) else { return Self::Dead };
+    }
+
+    fn of_process(row: &Row, evidence: &impl Evidence) -> Self {
+        let alive_if = |alive| if alive { Self::Alive } else { Self::Dead };
+        let Some(pid) = row.pid() else { return Self::Dead };
         let Some(owner) = row.owner_process().and_then(ProcessIdentity::parse) else {
             return alive_if(evidence.pid_exists(pid));
         };
@@ -89,19 +120,11 @@ impl Liveness {
             Sighting::Started(_) | Sighting::Hidden => Self::Unknown,
         }
     }
-
-    /// The answer as Node spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Alive => "alive",
-            Self::Dead => "dead",
-            Self::Unknown => "unknown",
-        }
-    }
 }
 
 impl Row {
     /// All that [`Liveness::of`] goes by: rows that agree in this have one answer.
+    #[doc(hidden)]
     pub fn owner_key(&self) -> String {
         format!("{:?} {:?} {:?}", self.owner_lock(), self.pid, self.owner_process())
     }

@@ -32,18 +32,24 @@ mod options;
 mod owned;
 mod retention;
 mod row;
+mod stops;
 
-pub use answers::{CancelAnswer, RunInfo, StopReason, Waited};
+pub use answers::{CancelAnswer, RunInfo, Waited};
 #[doc(hidden)]
 pub use concurrency::check_concurrency;
 pub(crate) use entry::Entry;
 pub(crate) use format::write_row;
 pub use format::{MAX_INDEX_BYTES, SCHEMA_VERSION, Unreadable};
 pub use index::Index;
-pub use liveness::{Evidence, Liveness, ProcessIdentity, Sighting, is_lock_name, valid_pid};
-pub(crate) use options::any_json;
+pub use liveness::Liveness;
+#[doc(hidden)]
+pub use liveness::{Evidence, OwnerLock, ProcessIdentity, Sighting, is_lock_name, valid_pid};
 pub use options::{BeginOptions, Filter, Outcome, RegistryOptions, Selection, Steps, WaitOptions};
+pub(crate) use options::{abridged, any_json, check_count, check_text};
+#[doc(hidden)]
+pub use options::{milliseconds, span_of};
 pub use owned::Owned;
 pub use retention::DEFAULT_MAX_RECORDS;
 pub(crate) use retention::{newest_first, retain};
 pub use row::{Progress, Row, State};
+pub use stops::{StopReason, Stops};

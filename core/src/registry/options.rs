@@ -1,27 +1,34 @@
 //! The arguments of the registry's calls, and what makes them valid.
 
-use serde::{Deserialize, Deserializer};
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use super::format::nests_deeper;
 use super::{DEFAULT_MAX_RECORDS, Progress, Row, State};
 use crate::json::{ToJson, Value};
-use crate::{Error, Result, Text};
+use crate::{Error, ErrorCode, Result, Text, text};
 
 const MAX_META_BYTES: usize = 64 << 10;
 const MAX_META_DEPTH: usize = 64;
-const DEFAULT_LOCK_TIMEOUT_MS: f64 = 10_000.0;
+/// The index is rewritten whole, so one huge text in it would fail or slow every later write.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+const MAX_FAILURE_UNITS: usize = 64 << 10;
+const DEFAULT_LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The settings of a registry.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct RegistryOptions {
     /// How many ended runs of each kind the index keeps. The default is 50.
     pub max_records: Option<usize>,
     /// How long a write waits for one holder of the index's lock. The default is 10 seconds.
-    pub lock_timeout_ms: Option<f64>,
+    #[serde(rename = "lockTimeoutMs", deserialize_with = "milliseconds")]
+    pub lock_timeout: Option<Duration>,
 }
 
+#[doc(hidden)]
 impl RegistryOptions {
     /// The cap in force. Fails for 0.
     pub fn cap(&self) -> Result<usize> {
@@ -31,32 +38,78 @@ impl RegistryOptions {
         }
     }
 
-    /// The lock timeout in force. Fails for a negative one.
-    pub fn patience_ms(&self) -> Result<f64> {
-        check_duration("lockTimeoutMs", self.lock_timeout_ms)?;
-        Ok(self.lock_timeout_ms.unwrap_or(DEFAULT_LOCK_TIMEOUT_MS))
+    /// The lock timeout in force.
+    pub fn patience(&self) -> Duration {
+        self.lock_timeout.unwrap_or(DEFAULT_LOCK_TIMEOUT)
     }
 }
 
 /// What a run may be given when it begins.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct BeginOptions {
     /// What started it.
     pub command: Option<Text>,
     /// How many steps it has.
     pub total: Option<f64>,
-    /// The run that led to it.
+    /// The run that led to it. When that run is asked to stop, so is this one.
     pub parent_run_id: Option<Text>,
+    /// Whether it goes on when its parent is asked to stop.
+    pub detached: bool,
     /// Any JSON of the caller's, of at most 64 KiB and 64 levels.
-    #[serde(default, deserialize_with = "any_json")]
-    pub meta: Option<Value>,
+    #[serde(skip)]
+    pub meta: Option<serde_json::Value>,
+    /// `meta` as JSON text gave it, which may hold half of a surrogate pair.
+    #[doc(hidden)]
+    #[serde(rename = "meta", deserialize_with = "any_json")]
+    pub exact_meta: Option<Value>,
     /// Its time budget, after which its owner is asked to stop.
-    pub timeout_ms: Option<f64>,
+    #[serde(rename = "timeoutMs", deserialize_with = "milliseconds")]
+    pub timeout: Option<Duration>,
+    /// The run is refused as busy if this many of its kind are alive.
+    pub max_concurrent: Option<usize>,
 }
 
 pub(crate) fn any_json<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Ok(Value::parse(Box::<RawValue>::deserialize(deserializer)?.get().as_bytes()))
+}
+
+/// Reads an optional span that is given in milliseconds.
+pub fn milliseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let Some(ms) = Option::<f64>::deserialize(deserializer)? else { return Ok(None) };
+    span_of(ms).map(Some).ok_or_else(|| de::Error::custom("must be 0 or more milliseconds"))
+}
+
+/// So many milliseconds, unless that is negative or not a number. Infinity is the longest span.
+#[doc(hidden)]
+pub fn span_of(ms: f64) -> Option<Duration> {
+    (ms >= 0.0).then(|| Duration::try_from_secs_f64(ms / 1000.0).unwrap_or(Duration::MAX))
+}
+
+/// The `meta` to store, from whichever form it was given in.
+pub(super) fn exact_meta(given: &Option<serde_json::Value>, exact: &Option<Value>) -> Result<Option<Value>> {
+    let converted = given.as_ref().and_then(|meta| Value::parse(meta.to_string().as_bytes()));
+    let meta = converted.or_else(|| exact.clone());
+    let json = meta.to_json_bytes();
+    if json.len() > MAX_META_BYTES || nests_deeper(&json, MAX_META_DEPTH) {
+        return Err(Error::invalid("meta: must be at most 64 KiB of JSON, nested at most 64 deep"));
+    }
+    Ok(meta)
+}
+
+/// Fails for a text that is too long to go into a row.
+pub(crate) fn check_text(name: &str, text: Option<&Text>) -> Result<()> {
+    match text.map(|text| text.len()) {
+        Some(bytes) if bytes > MAX_TEXT_BYTES => {
+            Err(Error::new(ErrorCode::TooLarge, format!("{name}: may take 1 MiB, and this takes {bytes} bytes")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The start of a text, of at most so many UTF-16 code units.
+pub(crate) fn abridged(text: &Text, units: usize) -> Text {
+    Text::from_wtf8(&text::first_units(text[..].into(), units))
 }
 
 impl BeginOptions {
@@ -64,12 +117,10 @@ impl BeginOptions {
         if kind.is_empty() {
             return Err(Error::invalid("kind: must not be empty"));
         }
-        self.total.map_or(Ok(()), |total| check_count("total", total))?;
-        let meta = self.meta.to_json_bytes();
-        if meta.len() > MAX_META_BYTES || nests_deeper(&meta, MAX_META_DEPTH) {
-            return Err(Error::invalid("meta: must be at most 64 KiB of JSON, nested at most 64 deep"));
-        }
-        check_duration("timeoutMs", self.timeout_ms)
+        check_text("kind", Some(kind))?;
+        check_text("command", self.command.as_ref())?;
+        check_text("parentRunId", self.parent_run_id.as_ref())?;
+        self.total.map_or(Ok(()), |total| check_count("total", total))
     }
 }
 
@@ -84,8 +135,9 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub(super) fn checked(self) -> Result<Progress> {
-        check_count("done", self.done).and(check_count("total", self.total))?;
+    pub(crate) fn checked(self) -> Result<Progress> {
+        check_count("done", self.done)?;
+        check_count("total", self.total)?;
         Ok(Progress { done: Some(self.done.into()), total: Some(self.total.into()) })
     }
 }
@@ -124,7 +176,21 @@ impl Outcome {
         Self::because(State::Failed, "its owner dropped it without ending it")
     }
 
+    /// The end of a run that was still going when its registry was closed.
+    pub fn closed() -> Self {
+        Self::because(State::Cancelled, "its registry was closed")
+    }
+
+    /// The outcome to store, with only the start of a very long failure.
+    pub(crate) fn checked(&self) -> Result<Self> {
+        self.check()?;
+        check_text("resultRef", self.result_ref.as_ref())?;
+        let failure = self.failure.as_ref().map(|failure| abridged(failure, MAX_FAILURE_UNITS));
+        Ok(Self { failure, ..self.clone() })
+    }
+
     /// Fails unless the state is one that ends a run.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         match self.state {
             State::Running => Err(Error::invalid("state: must be succeeded, failed, cancelled or interrupted")),
@@ -161,6 +227,7 @@ pub struct Selection {
 
 impl Selection {
     /// Fails if it has neither key, since a mark cannot be taken back.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         match (&self.ids, &self.kind) {
             (None, None) => Err(Error::invalid("supersede: give ids, kind or both")),
@@ -171,27 +238,27 @@ impl Selection {
 
 /// How long to wait for a run.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct WaitOptions {
     /// The longest wait. The default is until the run ends.
-    pub timeout_ms: Option<f64>,
+    #[serde(rename = "timeoutMs", deserialize_with = "milliseconds")]
+    pub timeout: Option<Duration>,
 }
 
 impl WaitOptions {
-    /// How long to sleep before the next look, or `None` if the time is up. Fails for a negative timeout.
-    pub fn pause_ms(&self, waited_ms: f64) -> Result<Option<f64>> {
-        check_duration("timeoutMs", self.timeout_ms)?;
-        let left = self.timeout_ms.unwrap_or(f64::INFINITY) - waited_ms;
-        Ok((left > 0.0).then(|| (waited_ms / 4.0).clamp(5.0, 100.0).min(left)))
+    /// How long to sleep before the next look, or `None` if the time is up. Looks thin out as a wait goes on.
+    #[doc(hidden)]
+    pub fn pause(&self, waited: Duration) -> Option<Duration> {
+        let left = self.timeout.unwrap_or(Duration::MAX).saturating_sub(waited);
+        let pause = (waited / 4).clamp(Duration::from_millis(5), Duration::from_millis(100));
+        (!left.is_zero()).then(|| pause.min(left))
     }
 }
 
-fn check_count(name: &str, count: f64) -> Result<()> {
-    let valid = count.is_finite() && count >= 0.0;
-    valid.then_some(()).ok_or_else(|| Error::invalid(format!("{name}: must be a finite number, 0 or more")))
-}
-
-fn check_duration(name: &str, ms: Option<f64>) -> Result<()> {
-    let valid = ms.is_none_or(|ms| ms >= 0.0);
-    valid.then_some(()).ok_or_else(|| Error::invalid(format!("{name}: must be 0 or more milliseconds")))
+/// Fails for a number that is negative or not finite.
+pub(crate) fn check_count(name: &str, count: f64) -> Result<()> {
+    if count.is_finite() && count >= 0.0 {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{name}: must be a finite number, 0 or more")))
 }

@@ -1,6 +1,6 @@
 //! The runs that one registry began. For these its memory is the truth, and every write lays them over the file.
 
-use super::{Index, Outcome, Progress, Row, State, Steps, retention};
+use super::{Index, Outcome, Progress, Row, Steps, StopReason, check_text, retention};
 use crate::hash::{OrderedMap, OrderedSet};
 use crate::json::Value;
 use crate::{Result, Text};
@@ -46,6 +46,7 @@ impl Owned {
 
     /// Moves a running run to a stage, and says whether there was one. Fails if the steps are out of range.
     pub fn stage(&mut self, id: &[u8], name: Text, steps: Option<Steps>, now: f64) -> Result<bool> {
+        check_text("name", Some(&name))?;
         let progress = steps.map(Steps::checked).transpose()?;
         Ok(self.enter_stage(id, Some(name.into()), progress).map(|row| row.note_activity(now)).is_some())
     }
@@ -68,10 +69,27 @@ impl Owned {
         self.edit(id, |row| row.end(outcome, now)) == Some(true)
     }
 
-    /// Cancels the running runs and counts them. A Recorder's are left, since their end must come from its log.
+    /// The same for a caller's outcome, which is checked first. `stop` is why the run had been asked to stop.
+    pub fn end(&mut self, id: &[u8], outcome: &Outcome, stop: Option<StopReason>, now: f64) -> Result<bool> {
+        let ended = self.settle(id, &outcome.checked()?, now);
+        if let Some(reason) = stop.filter(|&reason| ended && reason != StopReason::Cancelled) {
+            self.edit(id, |row| row.note_stop(reason));
+        }
+        Ok(ended)
+    }
+
+    /// Cancels the running runs and counts them.
     pub fn close(&mut self, now: f64) -> u64 {
-        let closed = Outcome::because(State::Cancelled, "its registry was closed");
-        self.rows.values_mut().map(|row| u64::from(row.recorder().is_none() && row.end(&closed, now))).sum()
+        let closed = Outcome::closed();
+        self.rows.values_mut().map(|row| u64::from(row.end(&closed, now))).sum()
+    }
+
+    /// Fencing: a run ends once. For a run whose own end has not been stored, an end that the index has stands, such
+    /// as the verdict of someone who took its owner for dead.
+    pub fn accept_stored_end(&mut self, id: &[u8], index: &Index) {
+        if let Some(stored) = index.get(id).filter(|stored| !stored.is_running()) {
+            self.edit(id, |row| row.clone_from(stored));
+        }
     }
 
     /// Takes in what others may write in an owner's rows, and gives the ids of those that changed.

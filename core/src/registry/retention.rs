@@ -3,11 +3,52 @@
 use std::cmp::Ordering;
 use std::ops::Deref;
 
-use super::Row;
-use crate::hash::OrderedMap;
+use super::{Index, Row};
+use crate::Text;
+use crate::hash::{OrderedMap, OrderedSet};
 
 /// How many ended runs of each kind are kept, unless the caller says otherwise.
 pub const DEFAULT_MAX_RECORDS: usize = 50;
+
+/// The ended runs of at most this many of a Recorder's roles are kept, or as many as the cap if that is more.
+const MAX_ROLES: usize = 100;
+
+/// An end that is further ahead than this was stamped before the clock was set back.
+const CLOCK_SKEW_MS: f64 = 5000.0;
+
+impl Index {
+    /// Drops the ended runs of each kind beyond the `cap` that ended last, and the ended runs of a Recorder's least
+    /// recent roles. Its log still has those. A run that no log has stays while it is among the `awaited`.
+    pub fn trim(&mut self, cap: usize, now: f64, awaited: impl FnOnce() -> Vec<Text>) {
+        let end_of = |row: &Row| {
+            let end = row.ended_at.unwrap_or(row.started_at);
+            if end > now + CLOCK_SKEW_MS { f64::NEG_INFINITY } else { end }
+        };
+        let mut ended = Vec::from_iter(self.rows().filter(|row| !row.is_running()).map(|row| (end_of(row), row)));
+        ended.sort_by(|a, b| newest_first(a.0, b.0));
+
+        let mut counts = OrderedMap::<&Text, usize>::default();
+        let mut surplus = Vec::new();
+        for (_, row) in ended {
+            let kind = counts.entry(&row.kind);
+            let is_stale_role = kind.index() >= MAX_ROLES.max(cap) && row.is_recorded();
+            let count = kind.or_default();
+            *count += 1;
+            if *count > cap || is_stale_role {
+                surplus.push(row);
+            }
+        }
+        if surplus.iter().any(|row| !row.is_recorded()) {
+            let awaited = OrderedSet::from_iter(awaited());
+            surplus.retain(|row| !awaited.contains(&row.id));
+        }
+        let surplus = OrderedSet::from_iter(surplus.into_iter().map(|row| row.id.clone()));
+        if !surplus.is_empty() {
+            self.link_past(&surplus);
+            self.entries.retain(|id, _| !surplus.contains(id));
+        }
+    }
+}
 
 /// Orders two times. Adding 0 makes −0 equal to 0.
 pub(crate) fn newest_first(a: f64, b: f64) -> Ordering {

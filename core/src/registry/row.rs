@@ -1,17 +1,22 @@
 //! One run, and the changes that it can go through.
 
-use super::{BeginOptions, Outcome, ProcessIdentity, StopReason};
+use std::time::Duration;
+
+use super::options::exact_meta;
+use super::{BeginOptions, Outcome, ProcessIdentity, StopReason, valid_pid};
 use crate::choice::words;
-use crate::json::{Object, Printer, ToJson, Value};
+use crate::json::{Object, Printer, ToJson, Value, replace_lone_surrogates};
 use crate::{Result, Text};
 
 // The keys that runcore adds to the schema.
 const ACTIVE_AT: &str = "activeAt";
 const CANCEL_REQUESTED_AT: &str = "cancelRequestedAt";
+const DETACHED: &str = "detached";
 const META: &str = "meta";
 const OWNER_LOCK: &str = "ownerLock";
 const OWNER_PROCESS: &str = "ownerProcess";
 const RECORDER: &str = "recorder";
+const STOP_REASON: &str = "stopReason";
 const TIMEOUT_AT: &str = "timeoutAt";
 
 /// Where a run stands. It starts as `Running` and moves once.
@@ -90,8 +95,8 @@ pub struct Row {
     pub stage: Option<Value>,
     /// How far it has come.
     pub progress: Option<Progress>,
-    /// The process that began it.
-    pub pid: Option<f64>,
+    /// The number under `pid`, which another writer may have made anything.
+    pub(crate) pid: Option<f64>,
     /// When it ended.
     pub ended_at: Option<f64>,
     /// Where its result is.
@@ -127,7 +132,11 @@ impl Row {
         }
     }
 
-    /// A run that starts now and has no owner yet. Fails if an option is out of range.
+    /// A run that starts now and has no owner yet.
+    ///
+    /// # Errors
+    ///
+    /// If an option is out of range, or a text is too long.
     pub fn begin(id: Text, kind: Text, options: &BeginOptions, now: f64) -> Result<Self> {
         options.check(&kind)?;
         let mut row = Self {
@@ -136,16 +145,20 @@ impl Row {
             parent_run_id: options.parent_run_id.clone(),
             ..Self::running(id, kind, now)
         };
-        if let Some(meta) = &options.meta {
-            row.other.set(META, meta.clone());
+        if let Some(meta) = exact_meta(&options.meta, &options.exact_meta)? {
+            row.other.set(META, meta);
         }
-        if let Some(budget) = options.timeout_ms.filter(|budget| budget.is_finite()) {
-            row.other.set(TIMEOUT_AT, now + budget);
+        if let Some(timeout) = options.timeout.filter(|&timeout| timeout != Duration::MAX) {
+            row.other.set(TIMEOUT_AT, now + timeout.as_secs_f64() * 1000.0);
+        }
+        if options.detached {
+            row.other.set(DETACHED, Value::Bool(true));
         }
         Ok(row)
     }
 
     /// Names the owner. One that holds a lock in `owners/` also promises to look for cancel requests.
+    #[doc(hidden)]
     pub fn set_owner(&mut self, pid: u32, identity: &ProcessIdentity, lock: Option<&str>) {
         self.pid = Some(pid.into());
         self.other.set(OWNER_PROCESS, &*identity.to_string());
@@ -155,7 +168,7 @@ impl Row {
     }
 
     /// Makes this a Recorder's row, which only a Recorder ends when its owner has died.
-    pub fn set_recorder(&mut self, notes: Object) {
+    pub(crate) fn set_recorder(&mut self, notes: Object) {
         self.other.set(RECORDER, Value::Object(notes));
     }
 
@@ -166,13 +179,14 @@ impl Row {
 
     /// Ends it, unless it has ended: the first result stands. Says whether anything changed.
     pub fn end(&mut self, outcome: &Outcome, now: f64) -> bool {
-        let ends = self.is_running() && outcome.state != State::Running;
-        if ends {
-            (self.state, self.ended_at) = (outcome.state, Some(now));
-            self.result_ref = outcome.result_ref.clone().or(self.result_ref.take());
-            self.failure = outcome.failure.clone().or(self.failure.take());
+        if !self.is_running() || outcome.state == State::Running {
+            return false;
         }
-        ends
+        self.state = outcome.state;
+        self.ended_at = Some(now);
+        self.result_ref = outcome.result_ref.clone().or(self.result_ref.take());
+        self.failure = outcome.failure.clone().or(self.failure.take());
+        true
     }
 
     /// Marks it as superseded, unless it is marked.
@@ -180,8 +194,21 @@ impl Row {
         self.superseded_at.get_or_insert(now);
     }
 
-    pub(super) fn note_activity(&mut self, now: f64) {
+    pub(crate) fn note_activity(&mut self, now: f64) {
         self.other.set(ACTIVE_AT, now);
+    }
+
+    /// Counts its latest call as a sign of life. The call's time is its caller's word, and may lie in the future.
+    #[doc(hidden)]
+    pub fn note_call(&mut self, call_time: f64, now: f64) {
+        if call_time > self.active_at() {
+            self.note_activity(call_time.min(now));
+        }
+    }
+
+    /// Notes why it had been asked to stop when it ended, so that the stop still reaches its descendants.
+    pub(crate) fn note_stop(&mut self, reason: StopReason) {
+        self.other.set(STOP_REASON, reason.as_str());
     }
 
     /// Leaves a request for the owner, unless there is one.
@@ -189,12 +216,41 @@ impl Row {
         self.other.set(CANCEL_REQUESTED_AT, self.cancel_requested_at().unwrap_or(now));
     }
 
-    /// The caller's own data.
-    pub fn meta(&self) -> Option<&Value> {
+    /// The process that began it.
+    pub fn pid(&self) -> Option<u32> {
+        self.pid.and_then(valid_pid)
+    }
+
+    /// The caller's own data, with U+FFFD for any half of a surrogate pair.
+    pub fn meta(&self) -> Option<serde_json::Value> {
+        let mut json = self.exact_meta()?.to_json_bytes();
+        replace_lone_surrogates(&mut json);
+        serde_json::from_slice(&json).ok()
+    }
+
+    /// The caller's own data, with every code unit of its strings.
+    #[doc(hidden)]
+    pub fn exact_meta(&self) -> Option<&Value> {
         self.other.get(META)
     }
 
+    /// Whether a stop of its parent passes it by.
+    pub fn is_detached(&self) -> bool {
+        self.other.get(DETACHED) == Some(&Value::Bool(true))
+    }
+
+    /// Whether a Recorder began it, so that its story is in the log.
+    pub fn is_recorded(&self) -> bool {
+        self.recorder().is_some()
+    }
+
+    /// A recorded run's number among its role's runs.
+    pub fn run_number(&self) -> Option<u64> {
+        Some(self.recorder()?.get("run")?.as_number()? as u64)
+    }
+
     /// A Recorder's notes, if it is a Recorder's row.
+    #[doc(hidden)]
     pub fn recorder(&self) -> Option<&Object> {
         match self.other.get(RECORDER)? {
             Value::Object(notes) => Some(notes),
@@ -202,7 +258,7 @@ impl Row {
         }
     }
 
-    /// When it last entered a stage, or else began.
+    /// Its last known sign of life: its start, a stage or a call.
     pub fn active_at(&self) -> f64 {
         self.number(ACTIVE_AT).unwrap_or(self.started_at)
     }
@@ -217,9 +273,17 @@ impl Row {
         self.number(TIMEOUT_AT)
     }
 
-    /// Why its owner should stop, if it should.
-    pub fn stop_reason(&self, now: f64) -> Option<StopReason> {
-        let deadline = self.timeout_at().filter(|&deadline| deadline <= self.ended_at.unwrap_or(now));
+    /// Whether it is still running although its time budget has run out.
+    pub fn is_overdue(&self, now: f64) -> bool {
+        self.is_running() && self.timeout_at().is_some_and(|deadline| deadline <= now)
+    }
+
+    /// Why this run itself was asked to stop, leaving its ancestors aside. The first reason stands.
+    pub(crate) fn own_stop(&self, is_overdue: bool) -> Option<StopReason> {
+        if let Some(noted) = self.word(STOP_REASON).and_then(|word| word.parse().ok()) {
+            return Some(noted);
+        }
+        let deadline = self.timeout_at().filter(|_| is_overdue);
         match (self.cancel_requested_at(), deadline) {
             (Some(requested), Some(deadline)) if deadline < requested => Some(StopReason::TimedOut),
             (Some(_), _) => Some(StopReason::Cancelled),
@@ -228,12 +292,12 @@ impl Row {
         }
     }
 
-    /// The name of the file in `owners/` that its owner holds a lock on.
+    /// The name of its owner's lease. In a folder, that is a locked file in `owners/`.
     pub fn owner_lock(&self) -> Option<&str> {
         self.word(OWNER_LOCK).filter(|name| super::is_lock_name(name))
     }
 
-    pub(super) fn owner_process(&self) -> Option<&str> {
+    pub(crate) fn owner_process(&self) -> Option<&str> {
         self.word(OWNER_PROCESS)
     }
 
@@ -241,7 +305,7 @@ impl Row {
         self.other.get(key)?.as_number()
     }
 
-    fn word(&self, key: &str) -> Option<&str> {
+    pub(super) fn word(&self, key: &str) -> Option<&str> {
         str::from_utf8(self.other.get(key)?.as_text()?).ok()
     }
 
@@ -256,7 +320,7 @@ impl Row {
     }
 
     /// This row, with any other keys that only `stored` has.
-    pub(super) fn laid_over(&self, stored: &Self) -> Self {
+    pub(crate) fn laid_over(&self, stored: &Self) -> Self {
         Self { other: stored.other.clone().into_iter().chain(self.other.clone()).collect(), ..self.clone() }
     }
 }

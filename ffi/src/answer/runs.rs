@@ -110,11 +110,11 @@ impl View<Row> for runcore_run_info {
             stage: text(&row.stage),
             done: or_nan(progress.and_then(|progress| progress.done.as_ref()?.as_number())),
             total: or_nan(progress.and_then(|progress| progress.total.as_ref()?.as_number())),
-            pid: or_nan(row.pid),
+            pid: or_nan(row.pid().map(f64::from)),
             result_ref: arena.text(row.result_ref.as_deref()),
             failure: arena.text(row.failure.as_deref()),
             parent_run_id: arena.text(row.parent_run_id.as_deref()),
-            meta: row.meta().map_or(runcore_str::UNKNOWN, |meta| arena.json(&meta.to_json_bytes())),
+            meta: row.exact_meta().map_or(runcore_str::UNKNOWN, |meta| arena.json(&meta.to_json_bytes())),
             superseded_at: or_nan(row.superseded_at),
             cancel_requested_at: or_nan(row.cancel_requested_at()),
             timeout_at: or_nan(row.timeout_at()),
@@ -130,7 +130,7 @@ impl View<RunInfo> for runcore_run_info {
             Some(Liveness::Dead) => runcore_owner::RUNCORE_OWNER_DEAD,
             Some(Liveness::Unknown) => runcore_owner::RUNCORE_OWNER_UNKNOWN,
         };
-        Self { owner, idle_ms: or_nan(run.idle_ms), ..Self::of(&run.row, arena) }
+        Self { owner, idle_ms: or_nan(run.idle.map(|idle| idle.as_millis() as f64)), ..Self::of(&run.row, arena) }
     }
 }
 

@@ -7,23 +7,29 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use runcore::{Error, ErrorCode, Result};
 
 use super::memory_index::MemoryIndex;
-use super::{Backend, Content, Cuts, Durability, Editor, IndexStore, Lines, Relocation, Segment};
+use super::memory_runs::MemoryRuns;
+use super::{Backend, Content, Cuts, Durability, Editor, IndexStore, Lines, Relocation, RunStore, Segment};
 use crate::disk::FileId;
 
 /// Records that last as long as this value. A clone is the same records.
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
-    log: Arc<MemoryLines>,
+    /// It has the log, which its updates append to.
+    runs: Arc<MemoryRuns>,
     ledger: Arc<MemoryLines>,
 }
 
 impl Backend for Memory {
     fn log(&self) -> Arc<dyn Lines> {
-        self.log.clone()
+        self.runs.log.clone()
     }
 
     fn ledger(&self) -> Arc<dyn Lines> {
         self.ledger.clone()
+    }
+
+    fn runs(&self) -> Arc<dyn RunStore> {
+        self.runs.clone()
     }
 }
 

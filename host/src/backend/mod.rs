@@ -5,7 +5,9 @@ pub(crate) mod folder;
 mod index_store;
 mod memory;
 mod memory_index;
+mod memory_runs;
 mod rewrite;
+mod runs;
 mod segment;
 mod stream;
 mod tail;
@@ -21,6 +23,7 @@ pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
 pub use rewrite::{Cuts, Editor, Relocation};
 use runcore::Result;
+pub use runs::{Edit, Lease, RunStore, Save};
 pub(crate) use segment::was_cut;
 pub use segment::{Content, Segment, cut_short};
 pub(crate) use stream::Stream;
@@ -37,6 +40,9 @@ pub trait Backend: Debug + Send + Sync {
 
     /// The lines of the spend ledger.
     fn ledger(&self) -> Arc<dyn Lines>;
+
+    /// The run index.
+    fn runs(&self) -> Arc<dyn RunStore>;
 }
 
 /// What an append must survive once it has returned.
@@ -74,6 +80,11 @@ pub trait Lines: Debug + Send + Sync {
 
     /// Says that an index will rely on the lineage, so that it is worth carrying across appends.
     fn track_lineage(&self) {}
+
+    /// The size of the newest segment, which tells cheaply that nobody has appended.
+    fn size(&self) -> Result<u64> {
+        Ok(self.newest()?.map_or(0, |newest| newest.end))
+    }
 
     /// The segments before this one, newest first.
     fn before(&self, _newer: &Segment) -> Segments<'_> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use runcore::scan::{Reducer, Route};
 use runcore::{Error, Result};
 
-use super::{Cursor, Lines, MemoryLines, Segment, Tail};
+use super::{Cursor, Lines, MemoryLines, Segment};
 use crate::Context;
 use crate::scan::Driver;
 
@@ -55,17 +55,6 @@ impl Stream {
             Route::Forwards => self.driver.drive(self.oldest_first(newest)?.into_iter().map(Ok), reducer),
             Route::Backwards | Route::Recent => self.driver.drive(self.newest_first(newest), reducer),
         }
-    }
-
-    /// Gives a reducer that goes forwards the lines after a place, and moves the place past them.
-    pub fn drive_after(&self, tail: &mut Tail, reducer: &mut impl Reducer) -> Result<()> {
-        let mut has_more = true;
-        let segments = std::iter::from_fn(|| {
-            let news = has_more.then(|| tail.advance_to_end(&*self.lines))?.transpose()?;
-            has_more = news.as_ref().is_ok_and(|news| news.more);
-            Some(news.map(|news| news.lines))
-        });
-        self.driver.uncached().drive(segments, reducer)
     }
 
     /// A segment, then every one before it. No archive is looked at until it is asked for.

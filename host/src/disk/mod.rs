@@ -1,5 +1,6 @@
 //! The one way from this crate to the file system. Tests put a disk with faults in its place.
 
+mod existing;
 mod real;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -9,6 +10,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+pub(crate) use existing::ExistingFolder;
 pub use real::RealDisk;
 use runcore::{Error, Result};
 

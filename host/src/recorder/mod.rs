@@ -16,28 +16,35 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod books;
+mod batch;
+mod budgets;
+mod follow;
+mod journal;
+mod open;
+mod open_run;
 mod run;
 
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use runcore::recorder::{Counters, MergeUpdate, Record};
-use runcore::{Result, Text};
+pub use run::{Attached, RecordedRun};
+#[doc(hidden)]
+pub use run::{Begun, OwnedRecord};
+pub use runcore::history::Merge;
+#[doc(hidden)]
+pub use runcore::recorder::MergeUpdate;
+pub use runcore::recorder::{Begin, Ending, Failure, Retry};
+use runcore::recorder::{Record, checked_budget};
+use runcore::{ErrorCode, Result, Text};
 use serde::Deserialize;
 
-#[doc(hidden)]
-pub use run::OpenRun;
-pub use run::RecordedRun;
-pub use runcore::recorder::{Begin, Ending, Failure, Merge, Retry};
-
 use crate::log::Rotation;
-use crate::registry::{Recovery, RegistryOptions, Row, Transaction, locked};
+use crate::registry::{Engine, Pending, RegistryOptions, Reply, Row, new_id};
 use crate::spend::{PriceList, Prices};
-use crate::{Context, EventLog, History, Ledger, Registry, now};
-use books::Books;
-pub(crate) use books::recovery_beside;
+use crate::{EventLog, History, Ledger, Registry, now};
+use batch::{BeginRequest, Request};
+use journal::RunJournal;
 
 /// The settings of a [`Recorder`].
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -47,42 +54,45 @@ pub struct Options {
     pub prices: Prices,
     /// The list that prices a `usage`, in place of the built-in one.
     pub price_list: Option<PriceList>,
+    /// The dollars that all calls of one day may cost. Once they are spent, this recorder's runs are asked to stop and
+    /// it begins no more.
+    pub daily_budget_usd: Option<f64>,
+    /// The IANA name of the zone in which that day is cut. The default is the local zone.
+    pub time_zone: Option<String>,
     /// When to rotate the log. By default it only grows.
     pub rotate: Option<Rotation>,
     /// How many ended runs of each role the index keeps. The default is 50. History is not affected.
     pub max_records: Option<usize>,
+    /// How long a write waits for one holder of the index's lock. The default is 10 seconds.
+    #[serde(rename = "lockTimeoutMs", deserialize_with = "runcore::registry::milliseconds")]
+    pub lock_timeout: Option<Duration>,
+}
+
+impl Options {
+    fn registry(&self) -> RegistryOptions {
+        RegistryOptions { max_records: self.max_records, lock_timeout: self.lock_timeout }
+    }
+
+    /// Refuses a wrong limit before any file is made.
+    fn check(&self) -> Result<()> {
+        self.registry().cap()?;
+        self.time_zone.as_deref().map(crate::zone).transpose()?;
+        checked_budget("dailyBudgetUsd", self.daily_budget_usd).map(drop)
+    }
 }
 
 /// The records of a harness, which any number of processes may share. A clone is the same recorder.
+///
+/// Its calls can fail as those of a [`Registry`] do. Those that write also fail with [`ErrorCode::Closed`] after
+/// [`Recorder::close`].
 #[derive(Clone)]
 pub struct Recorder {
     registry: Registry,
-    books: Arc<Books>,
-    /// The runs that `close` may have to end.
-    runs: Arc<Mutex<Vec<Arc<OpenRun>>>>,
-    /// Shared by each `begin` and held alone by `close`, which thus meets no run that is half begun.
-    gate: Arc<RwLock<()>>,
+    journal: Arc<RunJournal>,
     recovered: Arc<[Row]>,
 }
 
 impl Recorder {
-    /// Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
-    pub fn open(home: impl AsRef<Path>, options: Options) -> Result<Self> {
-        Self::with_context(home, options, Context::default())
-    }
-
-    /// The same, on another disk or with other tuning.
-    pub fn with_context(home: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
-        let registry_options = RegistryOptions { max_records: options.max_records, ..RegistryOptions::default() };
-        let books = Arc::new(Books::new(home.as_ref(), options, &context)?);
-        let shared = Arc::clone(&books);
-        let recovery: Recovery = Arc::new(move |all, row| shared.recover(all, row));
-        let registry = Registry::with_recovery(home.as_ref(), &registry_options, &context, recovery)?;
-        books.create()?;
-        let recorder = Self { registry, books, runs: Arc::default(), gate: Arc::default(), recovered: Arc::default() };
-        Ok(Self { recovered: recorder.with_counters(|all, _| all.recover())?.into(), ..recorder })
-    }
-
     /// Its registry.
     pub fn registry(&self) -> &Registry {
         &self.registry
@@ -90,17 +100,17 @@ impl Recorder {
 
     /// Its log, which may take the harness's own events too.
     pub fn log(&self) -> &EventLog {
-        &self.books.log
+        &self.journal.log
     }
 
     /// The history in its log.
     pub fn history(&self) -> &History {
-        &self.books.history
+        &self.journal.history
     }
 
     /// Its ledger.
     pub fn ledger(&self) -> &Ledger {
-        &self.books.ledger
+        &self.journal.ledger
     }
 
     /// The runs of dead owners that opening it ended.
@@ -109,92 +119,134 @@ impl Recorder {
     }
 
     /// Starts a run, with the next number of its role.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::OverBudget`] if the daily budget or an ancestor's is spent, and [`ErrorCode::Busy`] if
+    /// `max_concurrent` runs of the role are alive. Neither leaves a trace. [`ErrorCode::InvalidArgument`] names an
+    /// option that is out of range.
     pub fn begin(&self, begin: &Begin) -> Result<RecordedRun> {
-        self.begin_detached(begin).map(RecordedRun)
+        let begun = self.queue_begin(begin.clone())?.wait()?;
+        Ok(RecordedRun(OwnedRecord::new(self, begun)))
     }
 
-    /// The same, for a host whose handles may be collected while their runs go on.
-    #[doc(hidden)]
-    pub fn begin_detached(&self, begin: &Begin) -> Result<Arc<OpenRun>> {
-        self.registry.deferred().check_process()?;
-        let _shared = self.gate.read().unwrap_or_else(PoisonError::into_inner);
-        let (options, places) = (begin.options()?, self.books.places()?);
-        let row = self.with_counters(|all, counters| {
-            all.recover()?;
-            all.begin(begin.role.clone(), &options, begin.notes(all.index(), counters, &places))
-        })?;
-        let record = Record::of(&row).expect("the row has just been given its notes");
-        let run = Arc::new(OpenRun::start(record, self.registry.clone(), Arc::clone(&self.books))?);
-        let mut runs = locked(&self.runs);
-        runs.retain(|run| !run.is_over());
-        runs.push(Arc::clone(&run));
-        Ok(run)
-    }
-
-    /// One transaction on the index, with its counters. Lost ones are rebuilt from the log, outside the lock.
-    fn with_counters<T>(&self, mut body: impl FnMut(&mut Transaction, &mut Counters) -> Result<T>) -> Result<T> {
-        let mut rebuilt = None;
-        loop {
-            let done = self.registry.transact(|all| {
-                let Some(mut counters) = Counters::of(all.index(), || rebuilt.clone()) else {
-                    return Ok(None);
-                };
-                let answer = body(all, &mut counters)?;
-                all.set_key(Counters::KEY, counters.to_value());
-                Ok(Some(answer))
-            })?;
-            match done {
-                Some(answer) => return Ok(answer),
-                None => rebuilt = Some(self.books.counters()?),
-            }
-        }
+    /// A way to record stages and calls for a run that some other handle or process owns.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::UnknownRun`] if no Recorder began a run with this id.
+    pub fn attach(&self, run_id: impl Into<Text>) -> Result<Attached> {
+        let id = run_id.into();
+        let engine = self.engine();
+        let record = engine.row(&*engine.read()?, &id)?.as_ref().and_then(Record::of);
+        Ok(Attached { recorder: self.clone(), record: record.ok_or_else(|| self.unknown_run(&id))? })
     }
 
     /// Ends the runs whose owners have died, as their log says or else as `aborted`, and gives their rows.
+    ///
+    /// # Errors
+    ///
+    /// If the records cannot be read or written.
     pub fn reconcile(&self) -> Result<Vec<Row>> {
-        self.registry.transact(|all| all.recover())
+        self.queue_reconcile()?.wait()
     }
 
     /// The merges that have no final verdict, so that a restarted harness can go on with them.
+    ///
+    /// # Errors
+    ///
+    /// If the log cannot be read.
     pub fn pending_merges(&self) -> Result<Vec<Merge>> {
-        self.books.history.pending_merges()
+        self.history().pending_merges()
     }
 
     /// Logs that a run's change has merged. Like the next two, it changes nothing after a final verdict.
-    pub fn merge_done(&self, run_id: &Text) -> Result<Merge> {
-        self.update_merge(run_id, &MergeUpdate::Done)
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::UnknownRun`] if the log has no merge of this run.
+    pub fn merge_done(&self, run_id: impl Into<Text>) -> Result<Merge> {
+        self.queue_merge_update(run_id.into(), MergeUpdate::Done)?.wait()
     }
 
     /// Logs that the latest attempt to merge a run's change has failed.
-    pub fn merge_failed(&self, run_id: &Text, failure: Failure) -> Result<Merge> {
-        self.update_merge(run_id, &MergeUpdate::Failed(failure))
+    ///
+    /// # Errors
+    ///
+    /// As [`Recorder::merge_done`], and [`ErrorCode::InvalidArgument`] if a failure that is not final has no reason.
+    pub fn merge_failed(&self, run_id: impl Into<Text>, failure: Failure) -> Result<Merge> {
+        self.queue_merge_update(run_id.into(), MergeUpdate::Failed(failure))?.wait()
     }
 
     /// Logs that a run's change is queued again.
-    pub fn retry_merge(&self, run_id: &Text, retry: Retry) -> Result<Merge> {
-        let merge = self.update_merge(run_id, &MergeUpdate::Retried(retry))?;
-        // The retry is stamped a millisecond ahead, and its outcome must not be earlier.
-        std::thread::sleep(Duration::from_millis(1));
-        Ok(merge)
+    ///
+    /// # Errors
+    ///
+    /// As [`Recorder::merge_done`].
+    pub fn retry_merge(&self, run_id: impl Into<Text>, retry: Retry) -> Result<Merge> {
+        self.queue_merge_update(run_id.into(), MergeUpdate::Retried(retry))?.wait()
     }
 
-    fn update_merge(&self, run_id: &Text, update: &MergeUpdate) -> Result<Merge> {
-        // Under the lock, no other verdict can come between the look at the log and the line that follows from it.
-        self.registry.exclusively(|| {
-            let (lines, merge) = update.lines(run_id, self.books.history.merge_of(run_id)?, now())?;
-            self.books.log_durably(&lines).map(|()| merge)
-        })
-    }
-
-    /// Ends its running runs as cancelled, and closes its registry. Afterwards it can only be read.
-    /// If this fails it can be called again.
+    /// Ends its running runs as cancelled, and frees its caches and descriptors. Afterwards it can only be read.
+    ///
+    /// # Errors
+    ///
+    /// If the ends cannot be stored. It can then be called again.
     pub fn close(&self) -> Result<()> {
-        self.registry.deferred().check_process()?;
-        let _alone = self.gate.write().unwrap_or_else(PoisonError::into_inner);
-        if self.registry.deferred().check_open().is_ok() {
-            let runs = locked(&self.runs).clone();
-            runs.iter().try_for_each(|run| run.end(Ending::closed()).map(drop))?;
-        }
         self.registry.close()
+    }
+
+    fn engine(&self) -> &Arc<Engine> {
+        &self.registry.0
+    }
+
+    fn unknown_run(&self, id: &Text) -> runcore::Error {
+        self.engine().error(ErrorCode::UnknownRun, format!("there is no recorded run {id}"))
+    }
+
+    fn queue<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<Pending<T>> {
+        let reply = Reply::new();
+        self.engine().while_open(|| self.journal.request(request(reply.clone())))?;
+        Ok(Pending::new(self.engine(), reply))
+    }
+
+    fn queue_stage_line(&self, line: &[u8]) -> Pending<()> {
+        let reply = Reply::new();
+        let mut queue = self.journal.queue();
+        queue.stages.extend_from_slice(line);
+        queue.requests.push(Arc::new(Request::Stage(reply.clone())));
+        Pending::new(self.engine(), reply)
+    }
+}
+
+/// The same calls without their waiting, for a host with an event loop.
+#[doc(hidden)]
+impl Recorder {
+    /// The reconciling that [`Recorder::open`] does.
+    pub fn queue_opening(&self) -> Result<Pending<Vec<Row>>> {
+        self.queue(|reply| Request::Recover { is_opening: true, reply })
+    }
+
+    /// See [`Recorder::reconcile`].
+    pub fn queue_reconcile(&self) -> Result<Pending<Vec<Row>>> {
+        self.queue(|reply| Request::Recover { is_opening: false, reply })
+    }
+
+    /// See [`Recorder::begin`].
+    pub fn queue_begin(&self, begin: Begin) -> Result<Pending<Begun>> {
+        let mut row = begin.row(new_id(), now())?;
+        let watch = self.engine().claim(&mut row, begin.timeout)?;
+        self.queue(|reply| Request::Begin(Box::new(BeginRequest { begin, row, watch, reply })))
+    }
+
+    /// See [`Recorder::merge_done`].
+    pub fn queue_merge_update(&self, run_id: Text, update: MergeUpdate) -> Result<Pending<Merge>> {
+        self.queue(|reply| Request::Merge { run_id, update, reply })
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Recorder").field(&self.engine().store).finish()
     }
 }

@@ -1,155 +1,231 @@
-//! The owner's handle to one recorded run.
+//! The handles to one recorded run: its owner's, and that of a process which works for it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::fmt;
+use std::sync::Arc;
 
-use runcore::recorder::{Ending, Merge, Record, Trail};
+use runcore::history::Merge;
+use runcore::recorder::{Ending, Record};
 use runcore::{Error, ErrorCode, Result, Text};
 use serde::Serialize;
 
-use super::books::Books;
-use crate::backend::Durability;
-use crate::registry::{Outcome, Run, State, Steps, StopReason, locked};
-use crate::{Registry, log, now};
+use super::Recorder;
+use super::batch::Request;
+use super::open_run::OpenRun;
+use crate::mutex::locked;
+use crate::registry::{Pending, Reply, Steps, StopReason};
+use crate::{log, now};
 
-/// How far the end of a run has come.
-enum Progress {
-    Untried,
-    /// An attempt failed, and may have reached the log all the same.
-    Doubtful,
-    Done(Option<Merge>),
+/// A run that has just begun, on its way to a handle.
+pub struct Begun(pub(super) Arc<OpenRun>);
+
+/// A [`RecordedRun`] whose calls do not wait, and which stays as it is when dropped.
+pub struct OwnedRecord {
+    recorder: Recorder,
+    run: Arc<OpenRun>,
 }
 
-/// A run that this process owns, and that stays as it is when dropped.
-pub struct OpenRun {
-    record: Record,
-    run: Run,
-    registry: Registry,
-    books: Arc<Books>,
-    /// The first ending given. Held while a call is recorded, so that none can slip past the sum.
-    ending: Mutex<Option<Ending>>,
-    progress: Mutex<Progress>,
-    is_over: AtomicBool,
-}
-
-impl OpenRun {
-    /// Logs the start of a run whose row is stored.
-    pub(super) fn start(record: Record, registry: Registry, books: Arc<Books>) -> Result<Self> {
-        let run = registry.attach(record.id.clone());
-        if let Err(error) = record.start_line().and_then(|line| books.log.log.lines.append(&line, Durability::Crash)) {
-            // Should this fail too, the registry's next write carries it.
-            let _ = run.settle(&Outcome::because(State::Failed, &error.to_string()));
-            return Err(error);
-        }
-        Ok(Self {
-            record,
-            run,
-            registry,
-            books,
-            ending: Mutex::default(),
-            progress: Mutex::new(Progress::Untried),
-            is_over: false.into(),
-        })
+impl OwnedRecord {
+    /// The handle to a run that this recorder began.
+    pub fn new(recorder: &Recorder, begun: Begun) -> Self {
+        Self { recorder: recorder.clone(), run: begun.0 }
     }
 
-    pub(super) fn is_over(&self) -> bool {
-        self.is_over.load(Ordering::Relaxed)
-    }
-
-    /// What its row says about it.
+    /// What is fixed about it.
     pub fn record(&self) -> &Record {
-        &self.record
+        &self.run.record
     }
 
-    /// See [`RecordedRun::spend_json`].
-    pub fn spend(&self, row: &[u8], now: f64) -> Result<()> {
-        self.registry.deferred().check_open()?;
-        let line = self.record.spend_line(row, &self.books.ledger.pricing, now)?;
-        match *locked(&self.ending) {
-            None => self.books.ledger.ledger.lines.append(&line, Durability::Crash),
-            Some(_) => {
-                Err(Error::new(ErrorCode::Closed, format!("run {} has ended, and takes no more spend", self.record.id)))
-            }
+    /// See [`RecordedRun::stage`].
+    pub fn queue_stage(&self, name: Text, steps: Option<Steps>) -> Result<Pending<()>> {
+        self.recorder.engine().check_process()?;
+        let line = self.run.record.stage_line(&name, steps, now())?;
+        let mut progress = self.run.progress();
+        let is_open = progress.end.is_none() && self.run.watch.stop_reason() != Some(StopReason::Fenced);
+        if is_open {
+            progress.stage = Some(name);
         }
+        drop(progress);
+        Ok(self.recorder.queue_stage_line(if is_open { &line } else { &[] }))
     }
 
-    /// Decides how it ends, unless that is decided. This writes nothing.
-    pub fn decide(&self, ending: Ending) -> Result<Ending> {
-        ending.check()?;
-        self.registry.deferred().check_process()?;
-        Ok(locked(&self.ending).get_or_insert(ending).clone())
+    /// See [`RecordedRun::spend_json`]. Says whether there is a stop or a warning to pass on.
+    pub fn spend(&self, row: &[u8], now: f64) -> Result<bool> {
+        let journal = &self.recorder.journal;
+        let engine = self.recorder.engine();
+        engine.check_process()?;
+        let record = &self.run.record;
+        let stage = self.run.progress().stage.clone();
+        let line = record.spend_line(row, stage.as_ref(), &journal.ledger.pricing, now)?;
+        let _recording = locked(&self.run.recording);
+        if self.run.is_ending() {
+            return Err(Error::new(ErrorCode::Closed, format!("run {} has ended, and takes no more spend", record.id)));
+        }
+        journal.append_metered(engine, record, &line)
     }
 
     /// See [`RecordedRun::end`].
-    pub fn end(&self, ending: Ending) -> Result<Option<Merge>> {
-        let ending = self.decide(ending)?;
-        let mut progress = locked(&self.progress);
-        let trail = match &*progress {
-            Progress::Done(merge) => return Ok(merge.clone()),
-            Progress::Untried => Trail::STARTED,
-            Progress::Doubtful => self.books.trail(&self.record)?,
-        };
-        // Once the registry is closed this process counts as dead, and another may be ending the run.
-        self.registry.deferred().check_open()?;
-        *progress = Progress::Doubtful;
-        let closing = self.books.close(&self.record, Some(&ending), trail)?;
-        self.registry.transact(|all| all.settle(&self.record.id, &closing.outcome, closing.ended_at))?;
-        *progress = Progress::Done(closing.merge.clone());
-        self.is_over.store(true, Ordering::Relaxed);
-        Ok(closing.merge)
+    pub fn queue_end(&self, ending: Ending) -> Result<Pending<Option<Merge>>> {
+        ending.check()?;
+        self.recorder.engine().check_process()?;
+        self.run.decide(ending);
+        let reply = Reply::new();
+        match self.run.answer_to_end() {
+            Some(merge) => reply.answer(Ok(merge)),
+            None => self.recorder.journal.request(Request::End { run: self.run.clone(), reply: reply.clone() }),
+        }
+        Ok(Pending::new(self.recorder.engine(), reply))
+    }
+
+    /// Why it should stop, going by the clock and what has been found so far.
+    pub fn known_stop(&self) -> Result<Option<StopReason>> {
+        self.recorder.engine().known_stop(&self.run.watch)
     }
 }
 
 /// A recorded run that this process owns. If it is dropped before it has ended, it fails.
 #[must_use = "a run that is dropped fails"]
-pub struct RecordedRun(pub(super) Arc<OpenRun>);
+pub struct RecordedRun(pub(super) OwnedRecord);
 
 impl RecordedRun {
     /// Its id in the registry, which its events and spend rows carry as `runId`.
     pub fn id(&self) -> &Text {
-        &self.0.record.id
+        &self.0.record().id
     }
 
     /// Its number among its role's runs.
-    pub fn number(&self) -> f64 {
-        self.0.record.number
+    pub fn number(&self) -> u64 {
+        self.0.record().number
     }
 
-    /// Records the stage that it has reached and, if given, its progress.
+    /// Logs the stage that it has reached and, if given, its progress. Its later calls carry that stage.
+    ///
+    /// # Errors
+    ///
+    /// If the steps are out of range, the name is over 1 MiB, or the log cannot be written.
     pub fn stage(&self, name: impl Into<Text>, steps: Option<Steps>) -> Result<()> {
-        self.0.run.stage(name, steps)
+        self.0.queue_stage(name.into(), steps)?.wait()
     }
 
-    /// Whether it should stop: somebody has cancelled it, its time is up, or its recorder has been closed.
+    /// Whether it should stop, for any [`StopReason`].
+    ///
+    /// # Errors
+    ///
+    /// If the records cannot be read.
     pub fn cancel_requested(&self) -> Result<bool> {
-        self.0.run.cancel_requested()
+        self.stop_reason().map(|reason| reason.is_some())
     }
 
-    /// Why it should stop, if it should.
+    /// Why it should stop, if it should. This reads the index, unless a reason is already known.
+    ///
+    /// # Errors
+    ///
+    /// If the records cannot be read.
     pub fn stop_reason(&self) -> Result<Option<StopReason>> {
-        self.0.run.stop_reason()
+        self.0.recorder.engine().stop_reason(&self.0.run.watch)
     }
 
-    /// Records a call, as [`Ledger::append`](crate::Ledger::append) does. The model defaults to the run's.
+    /// Records a call, as [`Ledger::append`](crate::Ledger::append) does. The model, project and tag default to the
+    /// run's. A call is recorded even if it is over a budget.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ledger::append`](crate::Ledger::append), and [`ErrorCode::Closed`] once the run has ended.
     pub fn spend(&self, row: &impl Serialize) -> Result<()> {
         self.spend_json(&log::to_json("row", row)?, now())
     }
 
-    /// Records a call given as JSON text. It fails with [`ErrorCode::Closed`] once the run has ended.
+    /// Records a call given as JSON text.
+    ///
+    /// # Errors
+    ///
+    /// As [`RecordedRun::spend`].
     pub fn spend_json(&self, row: &[u8], now: f64) -> Result<()> {
-        self.0.spend(row, now)
+        self.0.spend(row, now).map(drop)
     }
 
-    /// Ends it durably, and gives its merge if it queued one. The first ending stands. After a failure this can be
-    /// called again, and the run is still logged once.
+    /// Ends it durably, and gives its merge if it queued one. The first ending stands, even if it is the verdict of
+    /// somebody who took this process for dead.
+    ///
+    /// # Errors
+    ///
+    /// If the ending is not a valid one, or a write fails. After a failed write this can be called again, and any
+    /// later write of this recorder's ends the run too. It is logged once.
     pub fn end(&self, ending: impl Into<Ending>) -> Result<Option<Merge>> {
-        self.0.end(ending.into())
+        self.0.queue_end(ending.into())?.wait()
     }
 }
 
 impl Drop for RecordedRun {
     fn drop(&mut self) {
-        // If this fails, closing the recorder tries again, and after that whoever reconciles.
+        // If this fails, the recorder's next write tries again, and after that whoever reconciles.
         let _ = self.end(Ending::dropped());
+    }
+}
+
+impl fmt::Debug for RecordedRun {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("RecordedRun").field(self.id()).finish()
+    }
+}
+
+/// A run that this process works for and does not own. Dropping it changes nothing.
+#[derive(Clone, Debug)]
+pub struct Attached {
+    pub(super) recorder: Recorder,
+    pub(super) record: Record,
+}
+
+impl Attached {
+    /// The run's id.
+    pub fn id(&self) -> &Text {
+        &self.record.id
+    }
+
+    /// As [`RecordedRun::stage`]. An ended run stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// As [`RecordedRun::stage`], and [`ErrorCode::Closed`] once the recorder has been closed.
+    pub fn stage(&self, name: impl Into<Text>, steps: Option<Steps>) -> Result<()> {
+        self.queue_stage(&name.into(), steps)?.wait()
+    }
+
+    /// As [`RecordedRun::spend`]. A call that comes after the run's end still counts in the ledger and for budgets.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ledger::append`](crate::Ledger::append), and [`ErrorCode::Closed`] once the recorder has been closed.
+    pub fn spend(&self, row: &impl Serialize) -> Result<()> {
+        self.spend_json(&log::to_json("row", row)?, now())
+    }
+
+    /// Records a call given as JSON text.
+    ///
+    /// # Errors
+    ///
+    /// As [`Attached::spend`].
+    pub fn spend_json(&self, row: &[u8], now: f64) -> Result<()> {
+        self.spend_metered(row, now).map(drop)
+    }
+}
+
+#[doc(hidden)]
+impl Attached {
+    /// See [`Attached::stage`].
+    pub fn queue_stage(&self, name: &Text, steps: Option<Steps>) -> Result<Pending<()>> {
+        self.recorder.engine().check_open()?;
+        Ok(self.recorder.queue_stage_line(&self.record.stage_line(name, steps, now())?))
+    }
+
+    /// See [`OwnedRecord::spend`].
+    pub fn spend_metered(&self, row: &[u8], now: f64) -> Result<bool> {
+        let engine = self.recorder.engine();
+        engine.check_open()?;
+        // Its owner or another helper may have moved it on. A call is not lost for want of its stage.
+        let index = engine.read().unwrap_or_default();
+        let stage = index.get(self.id()).filter(|row| row.is_running()).and_then(|row| row.stage.as_ref()?.as_text());
+        let journal = &self.recorder.journal;
+        let line = self.record.spend_line(row, stage, &journal.ledger.pricing, now)?;
+        journal.append_metered(engine, &self.record, &line)
     }
 }

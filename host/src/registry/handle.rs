@@ -1,100 +1,121 @@
 //! The registry's public calls.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use runcore::registry::{BeginOptions, CancelAnswer, Filter, RegistryOptions, RunInfo, Selection, WaitOptions, Waited};
+use runcore::registry::{
+    BeginOptions, CancelAnswer, Filter, RegistryOptions, Row, RunInfo, Selection, WaitOptions, Waited,
+};
 use runcore::{Error, ErrorCode, Result, Text};
 
-use super::instance::Instance;
-use super::store::sleep;
-use super::transaction::Begins;
-use super::{Deferred, Recovery, Run, Transaction, locked};
+use super::commit::Request;
+use super::engine::Memory;
+use super::{Engine, Journal, OwnedRun, Pending, Reply, Run, Wait, Waiter, new_id};
+use crate::backend::RunStore;
 use crate::clock::now;
-use crate::context::Context;
 
 /// The runs of one home. Calls block, and a write is durable when it returns. A clone is the same registry.
+///
+/// Any call can fail with [`ErrorCode::Io`] or, if the index cannot be read as one, with [`ErrorCode::Corrupt`],
+/// [`ErrorCode::Encoding`] or [`ErrorCode::TooLarge`]. A write can also fail with [`ErrorCode::LockTimeout`].
 ///
 /// In a forked child every call fails with [`ErrorCode::Closed`], and dropping the handles leaves the parent's runs
 /// alone.
 #[derive(Clone)]
-pub struct Registry(Arc<Instance>);
+pub struct Registry(pub(crate) Arc<Engine>);
 
 impl Registry {
-    /// The registry in this folder, which the first write makes. Fails for an option that is out of range.
-    pub fn new(home: impl AsRef<Path>, options: &RegistryOptions) -> Result<Self> {
-        Self::with_context(home, options, &Context::default())
-    }
-
-    /// The same, on the disk of a [`Context`].
-    pub fn with_context(home: impl AsRef<Path>, options: &RegistryOptions, context: &Context) -> Result<Self> {
-        Instance::new(&index_in(home.as_ref())?, options, context, None).map(Arc::new).map(Self)
+    pub(crate) fn on_store(
+        store: Arc<dyn RunStore>,
+        options: &RegistryOptions,
+        journal: Option<Arc<dyn Journal>>,
+    ) -> Result<Self> {
+        Engine::new(store, options, journal).map(Arc::new).map(Self)
     }
 
     /// Starts a run that this registry owns. If this fails, there is no run.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::Busy`] if `max_concurrent` runs of the kind are alive, [`ErrorCode::InvalidArgument`] for an option
+    /// that is out of range, and [`ErrorCode::Closed`] after [`Registry::close`].
     pub fn begin(&self, kind: impl Into<Text>, options: &BeginOptions) -> Result<Run> {
-        let id = self.deferred().begin(kind.into(), options)?;
-        match self.0.flush() {
-            Ok(()) => Ok(self.attach(id)),
-            Err(error) => self.deferred().withdraw(&id).and(Err(error)),
-        }
+        let (run, stored) = self.queue_begin(kind.into(), options)?;
+        stored.wait().map(|()| Run(run))
     }
 
     /// The runs in the index, newest start first. This never writes or waits for a lock.
+    ///
+    /// # Errors
+    ///
+    /// If the index cannot be read.
     pub fn list(&self, filter: &Filter) -> Result<Vec<RunInfo>> {
-        let (index, mut census) = self.0.survey(|_| true)?;
-        Ok(index.list(filter, |row| census.liveness(row), now()))
+        let (mut index, mut owners) = self.0.survey(|_| true)?;
+        self.0.note_calls(&mut index, |row| filter.kind.as_ref().is_none_or(|kind| *kind == row.kind));
+        Ok(index.list(filter, |row| owners.liveness(row), now()))
     }
 
-    /// The run with this id. This never writes or waits for a lock.
+    /// The run with this id. A recorded run is found however old it is. This never writes or waits for a lock.
+    ///
+    /// # Errors
+    ///
+    /// If the index or the log cannot be read.
     pub fn find(&self, id: impl Into<Text>) -> Result<Option<RunInfo>> {
-        let id = id.into();
-        let (index, mut census) = self.0.survey(|row| row.id == id)?;
-        Ok(index.get(&id).map(|row| RunInfo::new(row, |row| census.liveness(row), now())))
+        self.0.find(&id.into())
     }
 
-    /// Waits until anybody's run has ended or its owner has died. Fails with [`ErrorCode::UnknownRun`] if the index
-    /// does not have it, and with [`ErrorCode::Interrupted`] on [`Registry::interrupt`].
+    /// Waits until anybody's run has ended or its owner has died.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::UnknownRun`] if there is no such run, and [`ErrorCode::Interrupted`] on [`Registry::interrupt`].
     pub fn wait(&self, id: impl Into<Text>, options: &WaitOptions) -> Result<Waited> {
-        let (id, started, interrupted) = (id.into(), Instant::now(), self.0.interruption());
+        let id = id.into();
+        let started = Instant::now();
+        let interrupts = self.0.interrupts();
+        let mut waiter = self.waiter();
         loop {
-            let pause = options.pause_ms(started.elapsed().as_secs_f64() * 1000.0)?;
-            let waited = self.look_at(&id)?;
-            match pause.filter(|_| waited.timed_out) {
-                Some(pause) => sleep(pause),
-                None => return Ok(waited),
+            let pause = options.pause(started.elapsed());
+            let wait = Wait { id: id.clone(), is_due: pause.is_none() };
+            if let Some(answer) = waiter.look(&[wait])?.pop().flatten() {
+                return answer;
             }
-            if interrupted() {
+            self.0.store.pause(pause.unwrap_or_default());
+            if self.0.interrupts() != interrupts {
                 return Err(self.0.error(ErrorCode::Interrupted, format!("the wait for run {id} was interrupted")));
             }
         }
     }
 
-    /// Asks the owner of a run, in whatever process, to stop it.
+    /// Asks the owner of a run, in whatever process, to stop it. The request reaches its descendants too, unless they
+    /// are detached.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::Closed`] after [`Registry::close`].
     pub fn cancel(&self, id: impl Into<Text>) -> Result<CancelAnswer> {
-        let id = id.into();
-        drop(self.0.open_memory()?);
-        let answer = CancelAnswer::for_row(self.find_recovered(&id)?.as_ref().map(|run| &run.row));
-        if answer != CancelAnswer::Requested {
-            return Ok(answer);
-        }
-        self.0.transact(Begins::Never, |all| all.recover().map(|_| all.index.request_cancel(&id, now())))
+        self.queue_cancel(id.into())?.wait()
     }
 
     /// Marks runs as made obsolete by something later, and counts those that had no mark. It stops none of them.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorCode::InvalidArgument`] if the selection has neither ids nor a kind, and [`ErrorCode::Closed`] after
+    /// [`Registry::close`].
     pub fn supersede(&self, selection: &Selection) -> Result<usize> {
-        selection.check()?;
-        drop(self.0.open_memory()?);
-        self.0.transact(Begins::Never, |all| Ok(all.index.supersede(selection, now()).len()))
+        self.queue_supersede(selection.clone())?.wait()
     }
 
-    /// Ends this registry's running runs as cancelled and gives up its lock in `owners/`. Afterwards it can only read.
-    /// If this fails it can be called again.
+    /// Ends this registry's running runs as cancelled, and frees its caches and descriptors. Afterwards it can only
+    /// read. Closing a Recorder's registry closes the Recorder.
+    ///
+    /// # Errors
+    ///
+    /// If the ends cannot be stored. It can then be called again.
     pub fn close(&self) -> Result<()> {
-        self.deferred().close()?;
-        self.deferred().finish_closing()
+        self.queue_close()?.wait()
     }
 
     /// Makes every call that is now waiting, for a run or for the lock, fail with [`ErrorCode::Interrupted`]. It is
@@ -103,84 +124,100 @@ impl Registry {
         self.0.interrupt();
     }
 
-    /// The damage that was met since the last call: one [`ErrorCode::Corrupt`] for each index that a write set aside,
-    /// which names the copy, and one when a read first leaves out rows that it cannot understand.
+    /// What has gone wrong since the last call without failing a call: a damaged index that a write set aside, rows that
+    /// a read left out, a run that somebody else had ended, or a call with no price under a budget.
     pub fn take_warnings(&self) -> Vec<Error> {
-        self.0.memory().map(|mut memory| std::mem::take(&mut memory.warnings)).unwrap_or_default()
-    }
-
-    fn find_recovered(&self, id: &Text) -> Result<Option<RunInfo>> {
-        let found = self.find(id.clone())?;
-        if self.0.recovery.is_none() || !found.as_ref().is_some_and(RunInfo::awaits_recovery) {
-            return Ok(found);
+        if self.0.check_process().is_err() {
+            return Vec::new();
         }
-        self.0.transact(Begins::Never, |all| all.recover())?;
-        self.find(id.clone())
+        let mut warnings = self.0.store.take_warnings();
+        warnings.append(&mut self.0.memory().warnings);
+        warnings
     }
 }
 
-/// What the Recorder and the Node binding are built on.
+/// The same calls without their waiting, for a host with an event loop.
 #[doc(hidden)]
 impl Registry {
-    /// A registry whose `wait` and `cancel` call this `recovery` for a Recorder's run whose owner is dead.
-    pub fn with_recovery(
-        home: &Path,
-        options: &RegistryOptions,
-        context: &Context,
-        recovery: Recovery,
-    ) -> Result<Self> {
-        Instance::new(&index_in(home)?, options, context, Some(recovery)).map(Arc::new).map(Self)
+    /// See [`Registry::begin`]. The run exists once the write has succeeded.
+    pub fn queue_begin(&self, kind: Text, options: &BeginOptions) -> Result<(OwnedRun, Pending<()>)> {
+        let mut row = Box::new(Row::begin(new_id(), kind, options, now())?);
+        let watch = self.0.claim(&mut row, options.timeout)?;
+        let run = OwnedRun { engine: self.0.clone(), watch: watch.clone() };
+        let max_concurrent = options.max_concurrent;
+        let stored = self.queue(Reply::drafted(()), |reply| Request::Begin { row, max_concurrent, watch, reply })?;
+        Ok((run, stored))
     }
 
-    /// The registry in an index of any name, for a visitor: its writes drop no row, whatever cap the owners have set.
-    pub fn of_file(index: &Path) -> Result<Self> {
-        let options = RegistryOptions { max_records: Some(usize::MAX), ..RegistryOptions::default() };
-        Instance::new(index, &options, &Context::default(), None).map(Arc::new).map(Self)
+    /// See [`Registry::cancel`].
+    pub fn queue_cancel(&self, id: Text) -> Result<Pending<CancelAnswer>> {
+        self.queue(Reply::new(), |reply| Request::Cancel { id, reply })
     }
 
-    /// Runs `body` under the index's lock and commits what it did. If `body` fails nothing is written, and if the
-    /// lock is lost it runs again. It must not write through this registry.
-    pub fn transact<T>(&self, body: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
-        self.0.transact(Begins::Perhaps, body)
+    /// See [`Registry::supersede`].
+    pub fn queue_supersede(&self, selection: Selection) -> Result<Pending<usize>> {
+        selection.check()?;
+        self.queue(Reply::new(), |reply| Request::Supersede { selection, reply })
     }
 
-    /// Runs `body` under the index's lock, and leaves the index alone.
-    pub(crate) fn exclusively<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let interrupted = self.0.interruption();
-        drop(self.0.open_memory()?);
-        let _turn = locked(&self.0.turn);
-        let _guard = self.0.store.lock(&self.0.file.path, &interrupted)?;
-        body()
+    fn queue<T>(&self, reply: Reply<T>, request: impl FnOnce(Reply<T>) -> Request) -> Result<Pending<T>> {
+        self.0.open_memory()?.requests.push(Arc::new(request(reply.clone())));
+        Ok(Pending::new(&self.0, reply))
     }
 
-    /// The handle to a run that a transaction began.
-    pub fn attach(&self, id: Text) -> Run {
-        Run { instance: self.0.clone(), id }
+    /// Refuses new runs, and asks the open ones to stop. A recorded run takes spend until the close is queued.
+    pub fn start_closing(&self) -> Result<()> {
+        self.0.check_process()?;
+        let mut memory = self.0.memory();
+        memory.is_closed = true;
+        memory.cancel_owned_runs();
+        Ok(())
     }
 
-    /// The owner's calls, without their waiting.
-    pub fn deferred(&self) -> Deferred<'_> {
-        Deferred(&self.0)
+    /// See [`Registry::close`].
+    pub fn queue_close(&self) -> Result<Pending<()>> {
+        self.start_closing()?;
+        let reply = Reply::drafted(());
+        self.0.memory().requests.push(Arc::new(Request::Close(reply.clone())));
+        Ok(Pending::new(&self.0, reply))
     }
 
-    /// One step of [`Registry::wait`].
-    pub fn look_at(&self, id: &Text) -> Result<Waited> {
-        let problem = || format!("there is no run {id}, or it has ended and is no longer among the latest of its kind");
-        let unknown = || self.0.error(ErrorCode::UnknownRun, problem());
-        self.find_recovered(id)?.map(Waited::from).ok_or_else(unknown)
+    /// Makes one attempt to serve the queued writes. If the lock is taken, this says when to try again.
+    pub fn commit(&self) -> Result<Option<Duration>> {
+        self.0.check_process()?;
+        Ok(self.0.commit(&mut self.0.turn()))
+    }
+
+    /// Finds out which of this registry's runs should stop.
+    pub fn look_for_stops(&self) -> Result<()> {
+        self.0.look_for_stops()
+    }
+
+    /// A way to wait for many runs with one look.
+    pub fn waiter(&self) -> Waiter {
+        Waiter::new(self.0.clone())
     }
 }
 
-fn index_in(home: &Path) -> Result<PathBuf> {
-    if home.as_os_str().is_empty() {
-        Err(Error::invalid("home: must not be empty"))
-    } else {
-        Ok(home.join(runcore::INDEX_FILE))
+impl Engine {
+    pub(crate) fn find(&self, id: &Text) -> Result<Option<RunInfo>> {
+        let (mut index, mut owners) = self.survey(|row| row.id == *id)?;
+        self.note_calls(&mut index, |row| row.id == *id);
+        Ok(self.row(&index, id)?.map(|row| RunInfo::new(&row, |row| owners.liveness(row), now())))
+    }
+}
+
+impl Memory {
+    pub(super) fn cancel_owned_runs(&mut self) {
+        for watch in self.watches.values().filter(|watch| self.owned.get(&watch.id).is_some()) {
+            watch.note_ending();
+        }
+        self.changes += self.owned.close(now());
     }
 }
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_tuple("Registry").field(&self.0.file.path).finish()
+        f.debug_tuple("Registry").field(&self.0.store).finish()
     }
 }

@@ -1,4 +1,4 @@
-//! Which runs are alive, in a `runs.json` that any number of processes share.
+//! Which runs are alive, in an index that any number of processes share.
 //!
 //! ```
 //! use runcore_host::registry::{BeginOptions, Registry, RegistryOptions, State, Steps};
@@ -10,39 +10,38 @@
 //! let state = if run.cancel_requested()? { State::Cancelled } else { State::Succeeded };
 //! run.settle(&state.into())?;
 //!
-//! let found = registry.find(run.id().clone())?.expect("the run was saved");
+//! let found = registry.find(run.id())?.expect("the run was saved");
 //! assert_eq!(found.row.state, State::Succeeded);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub(crate) mod index_file;
-pub(crate) mod owners;
-pub(crate) mod process;
-pub(crate) mod store;
-
-mod deferred;
+mod commit;
+mod engine;
 mod handle;
-mod instance;
+mod journal;
+mod liveness;
+mod reply;
 mod run;
-mod transaction;
+mod waiter;
+mod watch;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-#[doc(hidden)]
-pub use deferred::Deferred;
+pub(crate) use engine::Engine;
 pub use handle::Registry;
+pub(crate) use journal::{Applied, Batch, Journal, Transaction};
+pub(crate) use liveness::LivenessCache;
+#[doc(hidden)]
+pub use reply::Pending;
+pub(crate) use reply::Reply;
+#[doc(hidden)]
+pub use run::OwnedRun;
 pub use run::Run;
 pub use runcore::registry::{
     BeginOptions, CancelAnswer, Filter, Liveness, Outcome, Progress, RegistryOptions, Row, RunInfo, Selection, State,
     Steps, StopReason, WaitOptions, Waited,
 };
 #[doc(hidden)]
-pub use transaction::{Recovery, Transaction};
-
-/// Takes a mutex. A panic is reported where it happened, and must not also fail every later call.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use waiter::{Wait, Waiter};
+pub(crate) use watch::Watch;
 
 /// A new run id.
 pub(crate) fn new_id() -> runcore::Text {

@@ -56,7 +56,7 @@ impl DshLock {
         let guard = self.0.take().ok_or_else(|| Error::new(ErrorCode::Closed, "the lock has been released"));
         promise(move || {
             Ok(match guard?.commit(text.as_ref().map(String::as_bytes))? {
-                Commit::Durable => (true, None),
+                Commit::Stored => (true, None),
                 Commit::Unsynced(error) => (true, Some(error.to_string())),
                 Commit::LockLost => (false, None),
             })

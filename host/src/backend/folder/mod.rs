@@ -13,6 +13,7 @@ mod lock;
 mod names;
 mod replace;
 mod rotate;
+pub(crate) mod runs;
 
 use std::fmt;
 use std::path::Path;
@@ -23,27 +24,32 @@ pub(crate) use content::open_segment;
 pub(crate) use generations::{Archives, LineFile};
 pub use rotate::Rotation;
 pub(crate) use rotate::Shift;
-use runcore::{Error, LEDGER_FILE, LOG_FILE, Result};
+use runcore::{Error, INDEX_FILE, LEDGER_FILE, LOG_FILE, Result};
 
 use super::{
-    Backend, Cursor, Durability, Editor, IndexStore, Lines, Relocation, Segment, Segments, TRIES, Tail, Whereabouts,
+    Backend, Cursor, Durability, Editor, IndexStore, Lines, Relocation, RunStore, Segment, Segments, TRIES, Tail,
+    Whereabouts,
 };
 use crate::Context;
 use crate::disk::{folder_of, if_present, uninterrupted};
 use index_folder::IndexFolder;
+use runs::FileRuns;
 
 /// The records in a folder.
 #[derive(Clone, Debug)]
 pub struct Folder {
     log: Arc<FileLines>,
     ledger: Arc<FileLines>,
+    runs: Arc<FileRuns>,
 }
 
 impl Folder {
     /// The records in a folder, which is not touched yet. Only the log is ever rotated.
     pub fn new(home: &Path, rotation: Option<Rotation>, context: &Context) -> Result<Self> {
+        let log = Arc::new(FileLines::log(&home.join(LOG_FILE), rotation, context)?);
         Ok(Self {
-            log: Arc::new(FileLines::log(&home.join(LOG_FILE), rotation, context)?),
+            runs: Arc::new(FileRuns::new(&home.join(INDEX_FILE), log.clone(), context)?),
+            log,
             ledger: Arc::new(FileLines::ledger(&home.join(LEDGER_FILE), context)?),
         })
     }
@@ -56,6 +62,10 @@ impl Backend for Folder {
 
     fn ledger(&self) -> Arc<dyn Lines> {
         self.ledger.clone()
+    }
+
+    fn runs(&self) -> Arc<dyn RunStore> {
+        self.runs.clone()
     }
 }
 
@@ -82,12 +92,6 @@ impl FileLines {
     /// A ledger that the caller names. It is not rotated here, but another program may have done that.
     pub fn ledger(path: &Path, context: &Context) -> Result<Self> {
         Ok(Self::new(LineFile::named(path, Archives::Any, context.clone())?, None, AppendPolicy::GENERAL))
-    }
-
-    /// The same lines for a handle that must not start afresh if its folder vanishes: appending is then an error.
-    pub fn in_existing_folder(mut self) -> Self {
-        self.appender.policy.creates_folder = false;
-        self
     }
 
     /// Makes the live file and its folder unless they are there, with the mode and owner of another file.
@@ -118,6 +122,12 @@ impl Lines for FileLines {
 
     fn newest(&self) -> Result<Option<Segment>> {
         self.file().newest()
+    }
+
+    fn size(&self) -> Result<u64> {
+        let LineFile { context, path, .. } = self.file();
+        let stat = if_present(context.disk.stat(path)).map_err(|cause| Error::io("read", path, cause))?;
+        Ok(stat.map_or(0, |stat| stat.size))
     }
 
     fn before(&self, newer: &Segment) -> Segments<'_> {

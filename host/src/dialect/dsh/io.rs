@@ -7,8 +7,8 @@ use runcore::dialect::dsh::LOCK_ATTEMPT_MS;
 use runcore::{Error, ErrorCode, Result};
 
 use super::{Commit, Guard};
+use crate::backend::folder::runs::store::{self, Copies, Store};
 use crate::context::Context;
-use crate::registry::store::{self, Copies, Store};
 
 /// More than a JavaScript string can hold.
 const MAX_TEXT_BYTES: usize = 2047 << 20;
@@ -34,7 +34,7 @@ impl Io {
 
     /// Waits for a file's lock.
     pub fn lock(&self, path: &Path) -> Result<Guard> {
-        self.store.lock(path, &|| false).map_err(|error| self.reworded(error, path))
+        self.store.lock(path).map_err(|error| self.reworded(error, path))
     }
 
     /// Replaces a file under its lock.

@@ -7,9 +7,9 @@ pub use io::Io;
 pub use plane::{Plane, Write};
 use runcore::registry::valid_pid;
 
-pub use crate::registry::store::{Commit, Guard};
+pub use crate::backend::folder::runs::store::{Commit, Guard};
 
 /// Whether some process has this pid.
 pub fn is_process_alive(pid: f64) -> bool {
-    valid_pid(pid).is_some_and(crate::registry::process::pid_exists)
+    valid_pid(pid).is_some_and(crate::process::pid_exists)
 }

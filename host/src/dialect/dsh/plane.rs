@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use runcore::dialect::dsh::{self, Purpose, damage_warning};
 use runcore::json::Value;
-use runcore::registry::{Evidence, Index, Row, Unreadable};
+use runcore::registry::{Evidence, Index, Liveness, Row, Unreadable};
 use runcore::{Error, Result, Text};
 
 use super::{Commit, Guard, Io};
+use crate::backend::Save;
+use crate::backend::folder::runs::index_file::{IndexFile, Update};
+use crate::backend::folder::runs::owners::Owners;
 use crate::context::Context;
 use crate::disk::{folder_of, with_suffix};
-use crate::registry::index_file::{IndexFile, Update};
-use crate::registry::owners::Owners;
-use crate::registry::{locked, new_id};
+use crate::mutex::locked;
+use crate::registry::{LivenessCache, new_id};
 
 /// One registry instance.
 pub struct Plane {
@@ -58,8 +60,8 @@ impl Plane {
 
     /// Takes in an index, and gives the write that would put the file right.
     pub fn load(self: &Arc<Self>, index: &Index, now: f64) -> Write {
-        let mut census = self.owners.census();
-        let findings = self.memory().load(index, |row| census.liveness(row), now);
+        let mut owners = LivenessCache::new(|row| Liveness::of(row, &self.owners));
+        let findings = self.memory().load(index, |row| owners.liveness(row), now);
         self.write(Purpose::Save(findings), now)
     }
 
@@ -125,8 +127,8 @@ impl Write {
     }
 
     fn apply(&mut self, index: &mut Index) -> Result<bool> {
-        let mut census = self.plane.owners.census();
-        self.plane.memory().apply(&mut self.rules, index, |row| census.liveness(row))
+        let mut owners = LivenessCache::new(|row| Liveness::of(row, &self.plane.owners));
+        self.plane.memory().apply(&mut self.rules, index, |row| owners.liveness(row))
     }
 }
 
@@ -146,7 +148,7 @@ impl Update for Attempt<'_> {
         Ok(())
     }
 
-    fn edit(&mut self, index: &mut Index) -> Result<bool> {
-        self.write.apply(index)
+    fn edit(&mut self, index: &mut Index) -> Result<Save> {
+        Ok(if self.write.apply(index)? { Save::Durably } else { Save::No })
     }
 }

@@ -4,6 +4,7 @@ mod lock;
 mod replace;
 mod sweep;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -27,7 +28,7 @@ pub(crate) enum Copies {
 pub(crate) struct Store {
     pub(crate) disk: Arc<dyn Disk>,
     /// How long to wait for one holder of a lock.
-    patience_ms: f64,
+    pub(crate) patience_ms: f64,
     copies: Copies,
     /// The latest claim of ours that could not be removed. It keeps none of our own writes waiting.
     unreleased: Mutex<Option<Vec<u8>>>,
@@ -72,8 +73,18 @@ pub(crate) fn discard(disk: &dyn Disk, path: &Path) {
     let _ = if_present(disk.remove(path)).or_else(|_| if_present(disk.remove(path)));
 }
 
+/// Gives a file that root has made in a user's folder to that user, who might otherwise be locked out by it.
+pub(super) fn give_to_folder_owner(disk: &dyn Disk, file: &dyn File, folder: &Path) -> io::Result<()> {
+    const ROOT: u32 = 0;
+    if uninterrupted(|| file.stat())?.owner.user != ROOT {
+        return Ok(());
+    }
+    let owner = uninterrupted(|| disk.stat(folder))?.owner;
+    if owner.user == ROOT { Ok(()) } else { file.give_to(owner) }
+}
+
 /// Sleeps for any number of milliseconds.
-pub(crate) fn sleep(ms: f64) {
+fn sleep(ms: f64) {
     std::thread::sleep(Duration::from_secs_f64(ms / 1000.0));
 }
 

@@ -9,7 +9,7 @@ pub(super) fn boot_and_namespace() -> (String, String) {
     Default::default()
 }
 
-pub(in crate::registry) fn sight(pid: u32) -> Sighting {
+pub(crate) fn sight(pid: u32) -> Sighting {
     const ZOMBIES_TOO: u64 = 1;
     let mut info = MaybeUninit::<libc::proc_bsdinfo>::zeroed();
     let size = size_of::<libc::proc_bsdinfo>() as i32;

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use runcore::Result;
 use runcore::registry::{Index, MAX_INDEX_BYTES, Unreadable};
+use runcore::{Error, Result};
 
-use super::locked;
 use super::store::{self, Commit, Guard, Store};
-use crate::disk::{Disk, folder_of, sync_ancestors};
+use crate::backend::Save;
+use crate::disk::{Disk, folder_of, follow_links, if_present, sync_ancestors};
+use crate::mutex::locked;
 
 /// The index of one home.
 pub(crate) struct IndexFile {
@@ -25,11 +26,11 @@ pub(crate) trait Update {
     fn rescue(&mut self, fault: Unreadable, bytes: &[u8], guard: &Guard) -> Result<()>;
 
     /// Changes the index, and says whether to store it. It is called again if the lock was lost.
-    fn edit(&mut self, index: &mut Index) -> Result<bool>;
+    fn edit(&mut self, index: &mut Index) -> Result<Save>;
 
-    /// Whether to stop waiting for the lock.
-    fn is_interrupted(&self) -> bool {
-        false
+    /// How long to wait for one holder of the lock, if not as long as the store does.
+    fn patience_ms(&self) -> Option<f64> {
+        None
     }
 }
 
@@ -48,9 +49,18 @@ impl IndexFile {
         spare.truncate(2);
     }
 
-    /// Lets go of what it remembers without touching it.
-    pub(super) fn leak(&mut self) {
-        std::mem::forget((std::mem::take(&mut self.latest), std::mem::take(&mut self.spare)));
+    /// Forgets what it has cached.
+    pub(super) fn release_memory(&self) {
+        self.remember(Index::default());
+        locked(&self.spare).clear();
+    }
+
+    /// The file to lock and replace: the index, or what it is a link to. A dangling link counts as a missing file.
+    fn target(&self, disk: &dyn Disk) -> Result<PathBuf> {
+        let failed = |cause| Error::io("read", &self.path, cause);
+        let target = follow_links(disk, &self.path).map_err(failed)?;
+        let is_dangling = target != self.path && if_present(disk.stat(&target)).map_err(failed)?.is_none();
+        Ok(if is_dangling { self.path.clone() } else { target })
     }
 
     /// Parses the file's bytes. A missing file is an empty index.
@@ -76,22 +86,30 @@ impl IndexFile {
     /// Changes the index under its lock. Gives `None` if the writer chose not to store it, and never a lost lock.
     pub(crate) fn update(&self, store: &Arc<Store>, cap: usize, writer: &mut impl Update) -> Result<Option<Commit>> {
         loop {
-            let guard = store.lock(&self.path, &|| writer.is_interrupted())?;
+            let target = self.target(&*store.disk)?;
+            let guard = store.lock_within(&target, writer.patience_ms().unwrap_or(store.patience_ms))?;
             let stored = store::read(&*store.disk, &self.path, MAX_INDEX_BYTES, self.buffer())?;
             // Unix frees a replaced file at its last close, which then falls outside the lock. Windows wants it closed.
             let (before, _open) = stored.map(|stored| (stored.bytes, cfg!(unix).then_some(stored.file))).unzip();
             let mut index = self.parse(before.as_deref()).or_else(|fault| {
                 writer.rescue(fault, before.as_deref().unwrap_or_default(), &guard).map(|()| Index::default())
             })?;
-            if !writer.edit(&mut index)? {
+            let save = writer.edit(&mut index)?;
+            if save == Save::No {
+                self.remember(index);
+                self.recycle(before);
                 return Ok(None);
             }
             if before.is_none() {
                 sync_ancestors(&*store.disk, folder_of(&self.path))?;
             }
             let after = index.print_reusing(self.buffer(), cap).map_err(|fault| fault.in_file(&self.path))?;
-            // The same bytes still need the folder synced: whoever wrote them may not have got that far.
-            let commit = if before.as_ref() == Some(&after) { guard.finish() } else { guard.commit(Some(&after))? };
+            let commit = match save {
+                // The same bytes still need the folder synced: whoever wrote them may not have got that far.
+                _ if before.as_ref() == Some(&after) => guard.finish(),
+                Save::Atomically if before.is_some() => guard.commit_unsynced(&after)?,
+                _ => guard.commit(Some(&after))?,
+            };
             self.remember(index);
             self.recycle([after].into_iter().chain(before));
             if !matches!(commit, Commit::LockLost) {

@@ -19,7 +19,7 @@ pub(crate) fn pid_exists(pid: u32) -> bool {
     open(pid).map_or_else(|error| error.kind() == ErrorKind::PermissionDenied, |process| !has_exited(&process))
 }
 
-pub(in crate::registry) fn sight(pid: u32) -> Sighting {
+pub(crate) fn sight(pid: u32) -> Sighting {
     match open(pid) {
         Ok(process) if has_exited(&process) => Sighting::Exited,
         Ok(process) => start_of(&process).map_or(Sighting::Hidden, |start| Sighting::Started(start.to_string())),

@@ -7,7 +7,7 @@ use runcore::registry::lock::Leftover;
 use super::{Copies, Store, discard};
 use crate::clock::now;
 use crate::disk::folder_of;
-use crate::registry::process::pid_exists;
+use crate::process::pid_exists;
 
 impl Store {
     /// The files whose names make them leftovers of `target`.

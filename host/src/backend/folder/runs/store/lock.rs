@@ -8,11 +8,11 @@ use std::time::Instant;
 use runcore::registry::lock::{Found, Patience, claim};
 use runcore::{Error, ErrorCode, Result};
 
-use super::{Store, discard, random, sleep, temporary_for};
+use super::{Store, discard, give_to_folder_owner, random, sleep, temporary_for};
 use crate::clock::now;
 use crate::disk::{Access, File, Kind, Lock, folder_of, if_present, is_eperm, uninterrupted, with_suffix};
-use crate::registry::locked;
-use crate::registry::process::pid_exists;
+use crate::mutex::locked;
+use crate::process::pid_exists;
 
 /// More than any claim, so that a huge file in a lock's place costs nothing.
 const LONGEST_BODY: usize = 256;
@@ -34,19 +34,24 @@ struct Claim {
 
 impl Store {
     /// Waits for the lock of `target`, makes its folder if need be, and sweeps its leftovers.
-    pub(crate) fn lock(self: &Arc<Self>, target: &Path, interrupted: &dyn Fn() -> bool) -> Result<Guard> {
+    pub(crate) fn lock(self: &Arc<Self>, target: &Path) -> Result<Guard> {
+        self.lock_within(target, self.patience_ms)
+    }
+
+    /// The same, with this long for one holder of the lock.
+    pub(crate) fn lock_within(self: &Arc<Self>, target: &Path, patience_ms: f64) -> Result<Guard> {
         // Listing the folder needs no lock, so it keeps nobody waiting.
         let leftovers = self.leftovers(target);
         let lock = with_suffix(target, ".lock");
-        let claim = self.acquire(target, &lock, interrupted)?;
+        let claim = self.acquire(target, &lock, patience_ms)?;
         let guard = Guard { store: self.clone(), target: target.to_owned(), lock, claim };
         self.sweep(leftovers);
         Ok(guard)
     }
 
-    fn acquire(&self, target: &Path, lock: &Path, interrupted: &dyn Fn() -> bool) -> Result<Claim> {
+    fn acquire(&self, target: &Path, lock: &Path, patience_ms: f64) -> Result<Claim> {
         let started = Instant::now();
-        let mut patience = Patience::new(self.patience_ms);
+        let mut patience = Patience::new(patience_ms);
         let mut refusal = None;
         loop {
             let mut found = if_present(self.inspect(lock));
@@ -63,9 +68,6 @@ impl Store {
                     Err(error) => return Err(Error::io("lock", target, error)),
                 }
                 found = if_present(self.inspect(lock));
-            }
-            if interrupted() {
-                return Err(Error::in_file(ErrorCode::Interrupted, lock, "the wait for this lock was interrupted"));
             }
             let blocker = found.as_ref().ok().and_then(|found| Some(&*found.as_ref()?.body));
             match patience.pause_ms(blocker, started.elapsed().as_secs_f64() * 1000.0) {
@@ -105,8 +107,13 @@ impl Store {
     fn create_claim(&self, path: &Path) -> io::Result<Claim> {
         let file = uninterrupted(|| self.disk.open(path, Access::CreateNew { mode: 0o666 }))?;
         let body = claim(std::process::id(), random() as u16);
-        let filled = hold(&*file).and_then(|()| file.write_all(&body));
-        filled.inspect_err(|_| discard(&*self.disk, path)).map(|()| Claim { body, file })
+        let fill = || {
+            give_to_folder_owner(&*self.disk, &*file, folder_of(path))?;
+            hold(&*file)?;
+            file.write_all(&body)
+        };
+        fill().inspect_err(|_| discard(&*self.disk, path))?;
+        Ok(Claim { body, file })
     }
 
     pub(super) fn inspect(&self, path: &Path) -> io::Result<Found> {
@@ -162,7 +169,7 @@ fn body_of(file: &dyn File) -> io::Result<Vec<u8>> {
 }
 
 /// Takes the operating system's lock on a file that we have just made.
-pub(in crate::registry) fn hold(file: &dyn File) -> io::Result<()> {
+pub(crate) fn hold(file: &dyn File) -> io::Result<()> {
     // Only somebody's `is_held` can be in the way, and for an instant.
     for _ in 0..1000 {
         if uninterrupted(|| file.try_lock(Lock::Exclusive))? {

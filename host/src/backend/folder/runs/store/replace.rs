@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use runcore::registry::lock::RENAME_DELAYS_MS;
 use runcore::{Error, Result};
 
-use super::{Guard, discard, read, sleep, temporary_for};
+use super::{Guard, discard, give_to_folder_owner, read, sleep, temporary_for};
 use crate::disk::{Access, folder_of, if_present, is_eperm, sync_dir, uninterrupted, with_suffix};
 
 /// What came of a commit that did not fail outright.
 #[derive(Debug)]
 #[must_use]
 pub enum Commit {
-    /// The file is as asked, and stays so through a power loss.
-    Durable,
+    /// The file is as asked, and as durable as was asked.
+    Stored,
     /// The file is as asked, but its folder could not be synced.
     Unsynced(Error),
     /// Somebody took the lock. Nothing was written, and the work has to be done again.
@@ -31,13 +31,19 @@ impl Guard {
         Ok(if done { self.finish() } else { Commit::LockLost })
     }
 
+    /// Replaces the file and gives up the lock, without syncing the folder. A power loss may bring the old file back.
+    pub(crate) fn commit_unsynced(self, bytes: &[u8]) -> Result<Commit> {
+        let done = self.put(&self.target, bytes).map_err(|cause| Error::io("write", &self.target, cause))?;
+        Ok(if done { Commit::Stored } else { Commit::LockLost })
+    }
+
     /// Gives up the lock, then makes the file's name durable. The next writer need not wait for that: it builds on
     /// what it reads, and syncs the same folder before it answers.
     pub(crate) fn finish(self) -> Commit {
         let (store, folder) = (self.store.clone(), folder_of(&self.target).to_owned());
         drop(self);
         match sync_dir(&*store.disk, &folder) {
-            Ok(()) => Commit::Durable,
+            Ok(()) => Commit::Stored,
             Err(cause) => Commit::Unsynced(Error::io("sync", &folder, cause)),
         }
     }
@@ -71,15 +77,14 @@ impl Guard {
     /// Says whether it was done, which it is not if the lock has been lost.
     fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<bool> {
         let disk = &*self.store.disk;
-        let mode = if_present(disk.stat(&self.target))?.map(|stat| stat.mode);
+        let old = if_present(disk.stat(&self.target))?;
+        let mode = old.map_or(0o666, |old| old.mode);
         let temporary = temporary_for(&self.target);
-        let file = uninterrupted(|| disk.open(&temporary, Access::CreateNew { mode: mode.unwrap_or(0o666) }))?;
+        let file = uninterrupted(|| disk.open(&temporary, Access::CreateNew { mode }))?;
         let fill = move || {
-            if let Some(mode) = mode
-                && file.stat()?.mode != mode
-            {
-                // The umask took some bits away.
-                file.set_mode(mode)?;
+            match old {
+                Some(old) => file.inherit(&old)?,
+                None => give_to_folder_owner(disk, &*file, folder_of(path))?,
             }
             file.write_all(bytes)?;
             uninterrupted(|| file.sync())

@@ -8,10 +8,10 @@ mod system;
 use runcore::registry::{ProcessIdentity, Sighting};
 #[cfg(windows)]
 pub(crate) use system::pid_exists;
-pub(super) use system::sight;
+pub(crate) use system::sight;
 
 /// What tells this process from any other with its pid.
-pub(super) fn own_identity() -> ProcessIdentity {
+pub(crate) fn own_identity() -> ProcessIdentity {
     let (boot, namespace) = system::boot_and_namespace();
     let start = match sight(std::process::id()) {
         Sighting::Started(start) => start,
@@ -27,4 +27,13 @@ pub(crate) fn pid_exists(pid: u32) -> bool {
 
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     pid.is_some_and(|pid| matches!(test_kill_process(pid), Ok(()) | Err(rustix::io::Errno::PERM)))
+}
+
+/// The name of this machine, if it has one.
+pub(crate) fn host_name() -> Option<runcore::Text> {
+    #[cfg(unix)]
+    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    #[cfg(windows)]
+    let name = std::env::var("COMPUTERNAME").unwrap_or_default();
+    (!name.is_empty()).then(|| name.into())
 }

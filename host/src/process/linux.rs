@@ -10,7 +10,7 @@ pub(super) fn boot_and_namespace() -> (String, String) {
     (boot.trim().into(), numbers.join("."))
 }
 
-pub(in crate::registry) fn sight(pid: u32) -> Sighting {
+pub(crate) fn sight(pid: u32) -> Sighting {
     // A /proc that was mounted for another pid namespace has other processes under our numbers.
     let is_ours = fs::read_link("/proc/self").is_ok_and(|own| own.as_os_str() == &*std::process::id().to_string());
     let stat = is_ours.then(|| fs::read(format!("/proc/{pid}/stat")).ok()).flatten();

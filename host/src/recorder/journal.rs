@@ -1,0 +1,235 @@
+//! A Recorder's log and ledger, and its open runs: what stands behind a registry's recorded rows.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+use runcore::hash::OrderedMap;
+use runcore::json::Raw;
+use runcore::recorder::{Counters, Ending, Limit, Ownerless, Record, checked_budget, followed_to, row_in_log};
+use runcore::registry::{Index, Row, StopReason};
+use runcore::{Error, ErrorCode, Result, Text};
+
+use super::Options;
+use super::batch::{LogBatch, Request};
+use super::budgets::{Budgets, DailyBudget};
+use super::follow::LogFollower;
+use super::open_run::OpenRun;
+use crate::backend::{Backend, Durability, Stream};
+use crate::mutex::locked;
+use crate::registry::{Batch, Engine, Journal, Reply};
+use crate::scan::Driver;
+use crate::{Context, EventLog, History, Ledger, Present, process, spend};
+
+/// A stage is in the log at once, where runcore's readers find it. Other readers see it in the index after this long.
+const STAGE_DELAY: Duration = Duration::from_millis(250);
+
+/// Whether the log is taken for the truth about an index that has never followed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It is: this is a Recorder that writes.
+    Keeper,
+    /// It is not. The index may have nothing to do with the log beside it.
+    Visitor,
+}
+
+pub(super) struct RunJournal {
+    pub log: EventLog,
+    pub history: History,
+    pub ledger: Ledger,
+    role: Role,
+    pub follower: LogFollower,
+    /// Follows the whole log, for the run numbers that the index has no room for.
+    pub numbers: LogFollower,
+    budgets: Mutex<Budgets>,
+    queue: Mutex<Queue>,
+    host: OnceLock<Option<Text>>,
+}
+
+/// What waits for a commit. It is never held across I/O.
+#[derive(Default)]
+pub(super) struct Queue {
+    /// The runs whose ends are not stored, in the order in which they began.
+    pub open: OrderedMap<Text, Arc<OpenRun>>,
+    pub requests: Vec<Arc<Request>>,
+    /// The lines of stages that are not in the log yet.
+    pub stages: Vec<u8>,
+    /// When this process last stored the index.
+    pub saved_at: Option<Instant>,
+    /// Whether it has logged a stage since.
+    pub has_unsaved_stage: bool,
+}
+
+impl Queue {
+    pub fn is_index_stale(&self) -> bool {
+        self.has_unsaved_stage && self.saved_at.is_none_or(|saved_at| saved_at.elapsed() >= STAGE_DELAY)
+    }
+}
+
+impl RunJournal {
+    pub fn new(backend: &dyn Backend, options: &Options, context: &Context, role: Role) -> Result<Self> {
+        let log = Stream::new(backend.log(), Driver::new(context.clone()));
+        let history = History::on(log.clone());
+        let pricing = spend::Options { prices: options.prices.clone(), price_list: options.price_list.clone() };
+        let ledger = Stream::new(backend.ledger(), Driver::new(context.clone()));
+        let ledger = Ledger::on(ledger, Some(history.clone()), pricing)?;
+        Ok(Self {
+            follower: LogFollower::new(log.clone(), options.registry().cap()?),
+            numbers: LogFollower::new(log.clone(), 0),
+            budgets: Mutex::new(Budgets::new(ledger.clone(), daily_budget(options)?)),
+            log: EventLog::on(log),
+            history,
+            ledger,
+            role,
+            queue: Mutex::default(),
+            host: OnceLock::new(),
+        })
+    }
+
+    pub fn queue(&self) -> MutexGuard<'_, Queue> {
+        locked(&self.queue)
+    }
+
+    pub fn budgets(&self) -> MutexGuard<'_, Budgets> {
+        locked(&self.budgets)
+    }
+
+    pub fn host(&self) -> Option<Text> {
+        self.host.get_or_init(process::host_name).clone()
+    }
+
+    pub fn request(&self, request: Request) {
+        self.queue().requests.push(Arc::new(request));
+    }
+
+    /// Whether this index's rows are to follow the log.
+    pub fn follows(&self, index: &Index) -> bool {
+        self.role == Role::Keeper || followed_to(index).is_some()
+    }
+
+    /// The row that the log gives each of these runs, from one pass over it.
+    pub fn rows_in_log(&self, ids: &[Text]) -> Result<Vec<Option<Row>>> {
+        let mut events = OrderedMap::<Text, Vec<_>>::default();
+        for event in self.history.events_of(ids)? {
+            let id = event.get("runId").string().map(|id| Text::from_wtf8(&id));
+            events.entry(id.unwrap_or_default()).or_default().push(event);
+        }
+        Ok(ids.iter().map(|id| row_in_log(id, events.get(id)?.iter().cloned())).collect())
+    }
+
+    /// Appends one of a run's calls.
+    pub fn append_call(&self, line: &[u8]) -> Result<()> {
+        self.ledger.ledger.lines.append(line, Durability::Crash)
+    }
+
+    /// The same with the meter running. Says whether that has stopped a run of this process's, or given a warning.
+    pub fn append_metered(&self, engine: &Engine, record: &Record, line: &[u8]) -> Result<bool> {
+        let mut budgets = self.budgets();
+        let is_covered = budgets.daily_limit().is_some() || record.has_budget();
+        if !is_covered && !budgets.is_watching() {
+            drop(budgets);
+            return self.append_call(line).map(|()| false);
+        }
+        self.append_call(line)?;
+        let mut has_warned = false;
+        if !budgets.charge(line) && is_covered {
+            let model = Raw::member(line, "model").and_then(|model| model.field().string());
+            let model = model.map_or("(none)".into(), |model| Text::from_wtf8(&model));
+            if budgets.note_unpriced(&model) {
+                let problem =
+                    format!("a call of run {} is unpriced, so no budget counts it; its model is {model}", record.id);
+                engine.warn(Error::new(ErrorCode::Unpriced, problem));
+                has_warned = true;
+            }
+        }
+        // The call is recorded. If the ledger cannot be read, the owner's next look reports that.
+        Ok(self.check_if_alarmed(&mut budgets).unwrap_or(false) || has_warned)
+    }
+
+    fn check_if_alarmed(&self, budgets: &mut Budgets) -> Result<bool> {
+        if !budgets.is_alarmed()? {
+            return Ok(false);
+        }
+        Ok(!self.check_limits(budgets, &[])?.is_empty())
+    }
+
+    /// Says which are spent among the budgets of the open runs and these others, and stops the runs under them.
+    pub fn check_limits(&self, budgets: &mut Budgets, others: &[Limit]) -> Result<Vec<Limit>> {
+        let daily = budgets.daily_limit();
+        let runs = Vec::from_iter(self.queue().open.values().filter(|run| run.stop_reason().is_none()).cloned());
+        let mut limits = Vec::from_iter(runs.iter().flat_map(|run| &run.limits).chain(others).cloned());
+        limits.extend(daily.clone());
+        let spent = budgets.check(&limits)?;
+        if !spent.is_empty() {
+            for run in runs.iter().filter(|run| run.limits.iter().chain(&daily).any(|limit| spent.contains(limit))) {
+                run.stop(StopReason::OverBudget);
+            }
+        }
+        Ok(spent)
+    }
+}
+
+fn daily_budget(options: &Options) -> Result<Option<DailyBudget>> {
+    let amount = checked_budget("dailyBudgetUsd", options.daily_budget_usd)?;
+    let named_zone = options.time_zone.as_deref().map(crate::zone).transpose()?;
+    Ok(amount.map(|amount| DailyBudget { amount, zone: named_zone.unwrap_or_else(|| Present::system().local().zone) }))
+}
+
+impl Journal for RunJournal {
+    fn view(&self, mut stored: Arc<Index>) -> Result<Arc<Index>> {
+        if !self.follows(&stored) {
+            return Ok(stored);
+        }
+        let mut backlog = self.follower.backlog(&stored, None);
+        self.follower.read_on(&mut backlog, &stored, u64::MAX)?;
+        if backlog.replay.has_news() {
+            backlog.apply(Arc::make_mut(&mut stored), Ownerless::Leave);
+        }
+        self.follower.keep(Some(backlog));
+        Ok(stored)
+    }
+
+    fn find(&self, index: &Index, id: &Text) -> Result<Option<Row>> {
+        if !self.follows(index) && !Counters::are_in(index) {
+            return Ok(None);
+        }
+        Ok(self.rows_in_log(std::slice::from_ref(id))?.pop().flatten())
+    }
+
+    fn last_calls(&self, ids: &[Text]) -> Result<Vec<Option<f64>>> {
+        Ok(self.ledger.run_totals(ids, None)?.into_iter().map(|total| total.last_ts).collect())
+    }
+
+    fn check_budgets(&self) -> Result<()> {
+        let mut budgets = self.budgets();
+        if budgets.is_watching() || self.queue().open.values().any(|run| run.is_metered()) {
+            self.check_if_alarmed(&mut budgets)?;
+        }
+        Ok(())
+    }
+
+    fn is_index_stale(&self) -> bool {
+        self.queue().is_index_stale()
+    }
+
+    fn request_recovery(&self) -> Reply<Vec<Row>> {
+        let reply = Reply::new();
+        self.request(Request::Recover { is_opening: false, reply: reply.clone() });
+        reply
+    }
+
+    fn batch<'a>(&'a self, engine: &'a Engine, is_closing: bool) -> Box<dyn Batch + 'a> {
+        if is_closing {
+            let open = Vec::from_iter(self.queue().open.values().cloned());
+            for run in open {
+                run.decide(Ending::closed());
+            }
+        }
+        Box::new(LogBatch::new(self, engine, is_closing))
+    }
+
+    fn release_memory(&self) {
+        self.follower.keep(None);
+        self.numbers.keep(None);
+        self.ledger.release_memory();
+    }
+}
