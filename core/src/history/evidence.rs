@@ -97,6 +97,8 @@ pub struct Evidence {
     pub(super) names: Names,
     pub(super) texts: Texts,
     pub(super) faults: Faults,
+    /// Where the lines of other types start whose `ts` is not a time. History does not report those.
+    misdated: Vec<usize>,
     /// Room in which to make a key.
     buffer: Vec<u8>,
     weight: usize,
@@ -138,9 +140,14 @@ impl Evidence {
             let ts = if policy.iso_times { time } else { fields.ts.number().unwrap_or(f64::NAN) };
             let run = if fields.run.is_missing() && head.may_be_old(policy) { fields.old_run } else { fields.run };
             self.add_record(Heading { kind, ts, source: head.source(policy), run: *run }, fields);
-        } else if fields.run_id.is_truthy() {
-            let run_id = self.texts.add(*fields.run_id);
-            self.mentions.push(Mention { run_id, line: self.lines.len() as u32 });
+        } else {
+            if time.is_nan() && !fields.ts.is_nullish() {
+                self.misdated.push(span.start);
+            }
+            if fields.run_id.is_truthy() {
+                let run_id = self.texts.add(*fields.run_id);
+                self.mentions.push(Mention { run_id, line: self.lines.len() as u32 });
+            }
         }
         self.push_mark(Mark::new(&span, time));
     }
@@ -248,7 +255,7 @@ impl Evidence {
         self.buffer = Vec::new();
         self.oldest_ts = self.lines.iter().map(|line| line.ts).reduce(f64::min);
         self.weight = trim(&mut self.lines) + trim(&mut self.records) + trim(&mut self.ends) + trim(&mut self.mentions);
-        self.weight += self.names.weight() + self.texts.trim() + trim(&mut self.faults);
+        self.weight += self.names.weight() + self.texts.trim() + trim(&mut self.faults) + trim(&mut self.misdated);
         self
     }
 
@@ -267,10 +274,20 @@ impl Evidence {
         self.oldest_ts.is_none_or(|oldest| oldest < time)
     }
 
-    /// The digest of the id of a record's run.
+    /// The faults that a read of the chunk's events reports.
+    pub(super) fn event_faults(&self) -> Faults {
+        let is_about_a_figure = |reason| matches!(reason, Reason::NotANumber(_) | Reason::NotACount(_));
+        let mut faults: Faults =
+            self.faults.iter().copied().filter(|&(_, reason)| !is_about_a_figure(reason)).collect();
+        faults.extend(self.misdated.iter().map(|&offset| (offset, Reason::NotATime)));
+        faults.sort_by_key(|&(offset, _)| offset);
+        faults
+    }
+
+    /// The digest of one of its texts.
     #[inline]
-    pub(super) fn id_of(&self, record: &Record) -> Option<Digest> {
-        self.texts.get(record.run_id).string().map(|id| Digest::of(&id))
+    pub(super) fn digest_of(&self, text: Option<TextRef>) -> Option<Digest> {
+        self.texts.get(text).string().map(|text| Digest::of(&text))
     }
 
     /// The depth of a record, given that of the chunk's end.

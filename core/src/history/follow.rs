@@ -100,7 +100,7 @@ impl Clue {
     }
 
     fn id(record: &Record, evidence: &Evidence) -> Option<Self> {
-        evidence.id_of(record).map(|id| Self::StartOrPinWithId(id.short()))
+        evidence.digest_of(record.run_id).map(|id| Self::StartOrPinWithId(id.short()))
     }
 }
 

@@ -64,7 +64,7 @@ impl Found {
             }
             tallying.add(kind as u32, &Totals::of(&row));
         }
-        let (groups, total) = tallying.finish(|kind| &kinds[kind as usize]);
+        let (groups, total) = tallying.finish(|kind| kinds.get(kind as usize));
         Summary { groups, total, covered: self.covered, skipped: self.skipped }
     }
 }

@@ -74,7 +74,7 @@ impl Join {
     #[inline(always)]
     pub fn take(&mut self, record: &Record, depth: Depth, chunk: &Adopted, plan: &Plan) {
         let source = chunk.name(record.source);
-        let id = chunk.evidence.id_of(record);
+        let id = chunk.evidence.digest_of(record.run_id);
         let spot = Spot { ts: record.ts, depth };
         match record.detail {
             // A start with an id can pair with another source's end.
@@ -161,7 +161,9 @@ impl Join {
         let runs = &mut self.runs;
         let mut claims = Claims::new(&self.merges, plan, self.sources.len());
         let mut queued = self.queued.iter().peekable();
-        for index in 0..runs.all.len() {
+        // A run that is older than every listed one cannot change them.
+        let last_listed = runs.all.iter().rposition(|run| run.is_listed);
+        for index in 0..last_listed.map_or(0, |last| last + 1) {
             let run = &mut runs.all[index];
             match run.start {
                 Start::Found(_) => {}

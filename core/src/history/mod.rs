@@ -10,6 +10,7 @@ mod fields;
 mod follow;
 mod found;
 mod groups;
+mod index;
 mod join;
 mod lookup;
 mod merges;
@@ -30,6 +31,8 @@ pub(crate) use fields::{EventFields, EventKind, KEYS, run_key, source_name};
 pub use follow::{ReadEarlier, RowFeed};
 pub use found::Found;
 pub use groups::{Group, GroupBy, Grouping, Summary, Tally};
+#[doc(hidden)]
+pub use index::{LogIndex, LogIndexer};
 #[doc(hidden)]
 pub use lookup::{Children, Lookup, NamedRuns, RunEvents};
 pub use merges::{Merge, MergeState};

@@ -37,6 +37,8 @@ pub struct Search {
     join: Join,
     /// How many bytes have been taken.
     pub(super) depth: Depth,
+    /// The depth beyond which no run is in the window, if a side index has said so.
+    pub(super) rows_end_at: Depth,
     /// What the rows needed at the last check.
     need: Need,
     /// The latest lines that are all older than `need.time`.
@@ -55,6 +57,7 @@ impl Search {
             plan,
             join: Join::default(),
             depth: 0,
+            rows_end_at: Depth::MAX,
             need: Need::EVERYTHING,
             stretch: OlderStretch::default(),
             lines_until_check: 0,
@@ -87,7 +90,7 @@ impl Search {
         let records = &evidence.records[first_record_from(lines.start)..first_record_from(lines.end)];
         let mut records = records.iter().rev().filter(|record| counts(record.ts)).peekable();
         let mut first_taken = lines.end;
-        if let Some(wanted) = self.plan.last {
+        if self.plan.last.is_some() || self.depth + Depth::from(evidence.bytes) >= self.rows_end_at {
             while first_taken > lines.start && !self.is_settled {
                 first_taken -= 1;
                 let line = evidence.lines[first_taken];
@@ -95,7 +98,7 @@ impl Search {
                 if let Some(record) = records.next_if(|record| record.line as usize == first_taken) {
                     self.join.take(record, self.depth, &chunk, &self.plan);
                 }
-                self.is_settled = self.may_stop_at(line, wanted);
+                self.is_settled = self.may_stop_at(line);
             }
         } else {
             // No line can end the search, so the lines that hold no record need no visit.
@@ -118,18 +121,21 @@ impl Search {
 
     /// Applies the stopping rule at the line that was just taken.
     #[inline]
-    fn may_stop_at(&mut self, line: Mark, wanted: usize) -> bool {
+    fn may_stop_at(&mut self, line: Mark) -> bool {
+        let wanted = self.plan.last.unwrap_or(usize::MAX);
+        let is_past_window = self.depth >= self.rows_end_at;
+        let has_all_rows = |rows: usize| rows >= wanted || is_past_window;
         let is_convincing = self.stretch.extend(line, self.need.time);
         self.lines_until_check = self.lines_until_check.saturating_sub(1);
         // A check costs as much as the join is large. So it waits for about as many lines, or until the last need is met.
         let is_due = self.lines_until_check == 0 || self.need.is_met(self.depth, is_convincing);
-        if self.join.listed < wanted || !is_due {
+        if !has_all_rows(self.join.listed) || !is_due {
             return false;
         }
         self.lines_until_check = 2 * self.join.size() + 32;
 
         let (rows, need) = self.resolve();
-        let need = if rows.len() < wanted { Need::EVERYTHING } else { need };
+        let need = if has_all_rows(rows.len()) { need } else { Need::EVERYTHING };
         // Lines that were older than the last time need not be older than an earlier one.
         let needs_a_new_stretch = need.time < self.need.time;
         if needs_a_new_stretch {
@@ -177,7 +183,8 @@ impl Reducer for Search {
     }
 
     fn route(&self) -> Route {
-        if self.plan.last.is_some() { Route::Recent } else { Route::Backwards }
+        const NOT_FAR: Depth = 1 << 20;
+        if self.plan.last.is_some() || self.rows_end_at < NOT_FAR { Route::Recent } else { Route::Backwards }
     }
 
     fn reduce(&mut self, evidence: BlockOf<Self>, place: Place) -> Flow {

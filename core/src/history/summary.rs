@@ -134,12 +134,25 @@ impl<'z> Tallying<'z> {
         self.totals.entry((kind, day)).or_default().add(totals);
     }
 
-    /// The groups and their total, given the kind that each number stands for.
-    pub fn finish<'k>(self, kind_of: impl Fn(u32) -> &'k RunKind) -> (Vec<Group>, Tally) {
+    /// Whether runs of one kind fall into the same group at any time from the first to the last.
+    pub fn is_one_period(&mut self, first: f64, last: f64) -> bool {
+        let Some(calendar) = &mut self.calendar else { return true };
+        let Some(days) = calendar.days_between(first, last) else { return false };
+        let is_by_day = self.by.as_slice().contains(&GroupBy::Day);
+        days.start() == days.end() || (!is_by_day && month_key(*days.start()) == month_key(*days.end()))
+    }
+
+    /// The numbers of the kinds that have been added. One may come several times.
+    pub fn kinds(&self) -> impl Iterator<Item = u32> {
+        self.totals.keys().map(|&(kind, _)| kind)
+    }
+
+    /// The groups and their total, given the kind that each number stands for. Runs with none are left out.
+    pub fn finish<'k>(self, kind_of: impl Fn(u32) -> Option<&'k RunKind>) -> (Vec<Group>, Tally) {
         let mut groups: Map<Vec<Option<Text>>, GroupTotals> = Map::default();
         let mut total = GroupTotals::default();
         for (&(kind, day), totals) in &self.totals {
-            let kind = kind_of(kind);
+            let Some(kind) = kind_of(kind) else { continue };
             let keys = self.by.as_slice().iter().map(|&by| key(by, kind, day)).collect();
             groups.entry(keys).or_default().add(kind.standing, totals);
             total.add(kind.standing, totals);

@@ -1,6 +1,6 @@
 //! Local days and times, over the whole range of a JavaScript `Date`.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use jiff::civil::{self, DateTime};
 use jiff::tz::{Offset, TimeZone};
@@ -157,6 +157,14 @@ impl<'a> Calendar<'a> {
     #[inline]
     pub(crate) fn day(&mut self, ms: f64) -> Option<i64> {
         self.local_seconds(ms).map(|seconds| seconds.div_euclid(DAY_SECONDS))
+    }
+
+    /// The local days from one valid time to a later one, unless the clocks are changed in between.
+    pub(crate) fn days_between(&mut self, first: f64, last: f64) -> Option<RangeInclusive<i64>> {
+        let first_day = self.day(first)?;
+        let offset_held = self.offset_holds.clone();
+        let last_day = self.day(last)?;
+        (self.offset_holds == offset_held).then_some(first_day..=last_day)
     }
 
     /// Appends local `YYYY-MM-DD HH:MM:SS`, or a dash if the time is not valid.

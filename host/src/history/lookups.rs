@@ -1,7 +1,7 @@
 //! Questions about single runs, and about merges.
 
 use runcore::event::{Event, Policy};
-use runcore::history::{Children, EvidenceReader, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search};
+use runcore::history::{Children, EvidenceReader, Found, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search};
 use runcore::scan::{Flow, FnReducer, Route};
 use runcore::{Result, Text};
 
@@ -11,21 +11,31 @@ use super::History;
 impl History {
     /// The row of a run, if it has ended.
     pub fn row_of(&self, run_id: impl Into<Text>) -> Result<Option<Row>> {
-        Ok(self.scan(Search::for_run(&run_id.into()))?.into_rows().rows.pop())
+        Ok(self.run(&run_id.into())?.into_rows().rows.pop())
     }
 
     /// How a run's merge stands, if the run queued one.
     pub fn merge_of(&self, run_id: impl Into<Text>) -> Result<Option<MergeState>> {
-        Ok(self.scan(Search::for_run(&run_id.into()))?.merge())
+        Ok(self.run(&run_id.into())?.merge())
+    }
+
+    fn run(&self, run_id: &Text) -> Result<Found> {
+        self.ask(|index| index.run(run_id)).map_or_else(|| self.scan(Search::for_run(run_id)), Ok)
     }
 
     /// The merges of runs with an id that have no final verdict, the one with the oldest news first.
     pub fn pending_merges(&self) -> Result<Vec<Merge>> {
-        Ok(self.scan(Search::for_merges())?.pending_merges())
+        match self.ask(|index| index.pending_merges()) {
+            Some(pending) => Ok(pending),
+            None => Ok(self.scan(Search::for_merges())?.pending_merges()),
+        }
     }
 
     /// Every event that has one of these ids as its `runId`, in the order of the log.
     pub fn events_of(&self, run_ids: &[Text]) -> Result<Vec<Event>> {
+        if let Some(events) = self.ask(|index| index.events_of(run_ids).map(Some)) {
+            return Ok(events);
+        }
         let mut events = RunEvents::of(run_ids);
         self.log.drive(&mut events)?;
         Ok(events.finish())
@@ -33,13 +43,21 @@ impl History {
 
     /// The ids of the runs whose start names this one as their parent, in the order in which they began.
     pub fn children_of(&self, run_id: impl Into<Text>) -> Result<Vec<Text>> {
-        self.look_up(Children::of(run_id.into()))
+        let run_id = run_id.into();
+        match self.ask(|index| index.children(&run_id).map(Some)) {
+            Some(children) => Ok(children),
+            None => self.look_up(Children::of(run_id)),
+        }
     }
 
     /// The ids of the runs, ended or not, that a person may mean by a name. That is the start of an id, or a role and
     /// a number such as `feature#12`.
     pub fn find_ids(&self, name: impl Into<Text>) -> Result<Vec<Text>> {
-        self.look_up(NamedRuns::new(name.into()))
+        let name = name.into();
+        match self.ask(|index| index.named_runs(&name).map(Some)) {
+            Some(ids) => Ok(ids),
+            None => self.look_up(NamedRuns::new(name)),
+        }
     }
 
     fn look_up<L: Lookup>(&self, mut lookup: L) -> Result<L::Answer> {

@@ -7,7 +7,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::Result;
-use runcore::history::{Found, Search};
+use runcore::history::{Found, LogIndex, LogIndexer, Search};
+use runcore::index::Input;
+use runcore::scan::{Flow, FnReducer, Reducer, Route};
 
 pub(crate) use follower::NewRuns;
 pub use follower::{Ended, RowFollower};
@@ -17,10 +19,12 @@ pub use runcore::history::{
 
 use crate::backend::Stream;
 use crate::backend::folder::FileLines;
+use crate::index::{Effort, IndexProgress, Indexed, SideIndex};
 use crate::scan::Driver;
 use crate::{Context, Present};
 
 /// The finished runs of a log and its archives. Keep it, or a clone: a repeated query parses only what has changed.
+/// It uses the log's side index if there is one.
 ///
 /// ```
 /// use runcore_host::history::{History, Query};
@@ -33,6 +37,7 @@ use crate::{Context, Present};
 #[derive(Clone, Debug)]
 pub struct History {
     pub(crate) log: Stream,
+    index: SideIndex<LogIndexer>,
 }
 
 impl History {
@@ -57,7 +62,7 @@ impl History {
     }
 
     pub(crate) fn on(log: Stream) -> Self {
-        Self { log }
+        Self { index: SideIndex::new(vec![log.clone()]), log }
     }
 
     /// Roughly the memory that it keeps between calls.
@@ -68,6 +73,20 @@ impl History {
     /// Frees what it has cached. It can still be used.
     pub fn release_memory(&self) {
         self.log.release_memory();
+        self.index.release_memory();
+    }
+
+    /// Builds the log's side index, or brings it up to date. A Recorder does that by itself.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or the index cannot be written.
+    pub fn build_index(&self, mut progress: impl FnMut(IndexProgress)) -> Result<Indexed> {
+        self.index.build(&mut progress)
+    }
+
+    pub(crate) fn keep_index(&self, effort: Effort) {
+        self.index.keep_up(effort);
     }
 
     /// The runs that a query asks for, last in the log first.
@@ -88,7 +107,8 @@ impl History {
     /// The same, with the runs not yet made into rows.
     #[doc(hidden)]
     pub fn find_at(&self, query: &Query, present: &Present) -> Result<Found> {
-        self.scan(query.search_for_rows(&present.clock(query.time_zone.as_deref())?)?)
+        let clock = present.clock(query.time_zone.as_deref())?;
+        self.find(|| query.search_for_rows(&clock))
     }
 
     /// Counts and sums of the runs that a query asks for, by one [`GroupBy`] or by a list of them.
@@ -102,8 +122,15 @@ impl History {
 
     /// The same, for a caller with a clock of its own.
     pub fn summary_at(&self, by: impl Into<Grouping>, query: &Query, present: &Present) -> Result<Summary> {
-        let search = query.search_for_summary(&present.clock(query.time_zone.as_deref())?)?;
-        Ok(self.scan(search)?.into_summary(by))
+        let by = by.into();
+        let clock = present.clock(query.time_zone.as_deref())?;
+        let search = query.search_for_summary(&clock)?;
+        if query.last.is_none()
+            && let Some(summary) = self.ask(|index| index.summary(&search, &by))
+        {
+            return Ok(summary);
+        }
+        Ok(self.find(|| query.search_for_summary(&clock))?.into_summary(by))
     }
 
     /// Starts to follow the runs that end from now on and pass the query's filters. If the query has `last` or
@@ -119,6 +146,44 @@ impl History {
     /// The same, for a caller with a clock of its own.
     pub fn follow_at(&self, query: &Query, present: &Present) -> Result<RowFollower> {
         RowFollower::new(self.log.clone(), query, present.clock(query.time_zone.as_deref())?)
+    }
+
+    fn ask<T>(&self, question: impl FnOnce(&LogIndex) -> Result<Option<T>>) -> Option<T> {
+        self.index.ask(|view| question(&LogIndex::open(view)?))
+    }
+
+    /// What a search finds, by the quickest way.
+    fn find(&self, new_search: impl Fn() -> Result<Search>) -> Result<Found> {
+        let mut search = new_search()?;
+        if search.route() != Route::Recent {
+            return self.find_in_index(&search).map_or_else(|| self.scan(search), Ok);
+        }
+        // The last few rows are usually near the end of the log, and then no index is as quick as reading it.
+        const NEAR_BLOCKS: usize = 32;
+        let mut blocks = 0;
+        let mut from_index = None;
+        let fresh = new_search()?;
+        self.log.drive(&mut FnReducer::new(search.reader(), Route::Recent, |evidence, place| {
+            search.take(&evidence, place)?;
+            blocks += 1;
+            if blocks == NEAR_BLOCKS {
+                from_index = self.find_in_index(&fresh);
+            }
+            if from_index.is_some() { Flow::Break(()) } else { Flow::Continue(()) }
+        }))?;
+        Ok(from_index.unwrap_or_else(|| search.finish()))
+    }
+
+    fn find_in_index(&self, search: &Search) -> Option<Found> {
+        self.index.ask(|view| {
+            let index = LogIndex::open(view)?;
+            if let Some(found) = index.find(search)? {
+                return Ok(Some(found));
+            }
+            let Some(mut bounded) = index.bounded(search)? else { return Ok(None) };
+            self.log.drive_to(view.newest(Input::Log), &mut bounded)?;
+            index.finish(bounded)
+        })
     }
 
     fn scan(&self, mut search: Search) -> Result<Found> {

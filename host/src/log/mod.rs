@@ -5,8 +5,11 @@ mod follower;
 use std::path::Path;
 use std::sync::Arc;
 
+use runcore::history::{LogIndex, LogIndexer};
+use runcore::index::Input;
 use runcore::json::Skipped;
 use runcore::scan::{FnReducer, Route};
+use runcore::time::Clock;
 use runcore::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +21,7 @@ pub use crate::backend::folder::Rotation;
 
 use crate::backend::folder::FileLines;
 use crate::backend::{Durability, Stream};
+use crate::index::{SideIndex, View};
 use crate::scan::Driver;
 use crate::{Context, Present, now};
 
@@ -63,6 +67,7 @@ runcore::prints_as_serialized!(Events, Batch);
 #[derive(Clone, Debug)]
 pub struct EventLog {
     pub(crate) log: Stream,
+    index: SideIndex<LogIndexer>,
     options: Options,
 }
 
@@ -83,7 +88,7 @@ impl EventLog {
     /// As for [`EventLog::new`].
     pub fn with_context(file: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
         let lines = FileLines::log(file.as_ref(), options.rotate, &context)?;
-        Ok(Self { log: Stream::new(Arc::new(lines), Driver::new(context)), options })
+        Ok(Self { options, ..Self::on(Stream::new(Arc::new(lines), Driver::new(context))) })
     }
 
     /// A log in memory, which can only be read.
@@ -92,7 +97,7 @@ impl EventLog {
     }
 
     pub(crate) fn on(log: Stream) -> Self {
-        Self { log, options: Options::default() }
+        Self { index: SideIndex::new(vec![log.clone()]), log, options: Options::default() }
     }
 
     /// Appends an event: anything that serialises as an object. It is stamped with the time unless it has a `ts`.
@@ -130,7 +135,12 @@ impl EventLog {
     ///
     /// As for [`EventLog::read`].
     pub fn read_at(&self, query: &Query, present: &Present) -> Result<Events> {
-        let (reader, mut gathering) = query.plan(&present.local())?;
+        let clock = present.local();
+        let (reader, mut gathering) = query.plan(&clock)?;
+        let is_narrow = query.run_id.is_some() || query.since.is_some() || query.until.is_some();
+        if is_narrow && let Some(events) = self.index.ask(|view| self.read_parts(view, query, &clock)) {
+            return Ok(events);
+        }
         let route = if query.last.is_some() { Route::Recent } else { Route::Backwards };
         let newest = self.log.lines.newest()?;
         let cursor = self.log.cursor_after(newest.as_ref())?;
@@ -139,6 +149,25 @@ impl EventLog {
         self.log.drive_to(newest.as_ref(), &mut reducer)?;
         let (events, skipped) = gathering.finish();
         Ok(Events { events, cursor, skipped })
+    }
+
+    /// Reads only the parts of the log that its side index names.
+    fn read_parts(&self, view: &View, query: &Query, clock: &Clock) -> Result<Option<Events>> {
+        let index = LogIndex::open(view)?;
+        let (reader, mut gathering) = query.plan(clock)?;
+        let Some(parts) = index.parts_for(&reader)? else { return Ok(None) };
+        let mut segments = Vec::new();
+        for part in parts {
+            segments.extend(view.segments(Input::Log, part)?);
+        }
+        let route = if query.last.is_some() { Route::Recent } else { Route::Backwards };
+        let mut reducer =
+            FnReducer::new(reader, route, |block, place| gathering.take(Arc::unwrap_or_clone(block), place));
+        self.log.driver.drive(segments.into_iter().rev().map(Ok), &mut reducer)?;
+        let (events, _) = gathering.finish();
+        let cursor = self.log.cursor_after(view.newest(Input::Log))?;
+        let skipped = index.skipped_events(query.last == Some(events.len()))?;
+        Ok(skipped.map(|skipped| Events { events, cursor, skipped }))
     }
 
     /// Starts to follow the log.

@@ -1,0 +1,290 @@
+//! Answering from a log's index. Each answer is exactly what a scan gives, or else `None`.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
+use super::layout::{
+    FaultList, Header, ID_PREFIX_BYTES, Key, Line, Lines, PendingMerge, RunEntry, Span, Table, coalesce, for_each, get,
+    position_in, read_evidence, read_lines,
+};
+use super::totals::{days_in, keys_of, tally};
+use crate::event::{Event, Reader};
+use crate::hash::{Digest, Map};
+use crate::history::summary::{RunKind, Tallying};
+use crate::history::{Children, Found, Grouping, Lookup, Merge, NamedRuns, Plan, RunEvents, Search, Summary};
+use crate::index::{Entries, Input, Position, damaged, decode};
+use crate::json::{Chunk, Place, Skipped, SkippedLine};
+use crate::scan::{BlockReader, Flow, Reducer};
+use crate::time::Window;
+use crate::{Result, Text};
+
+/// A log's index, as it is at one moment.
+pub struct LogIndex<'a> {
+    entries: &'a dyn Entries,
+    header: Header,
+}
+
+/// The kinds of run that a query has met, by their numbers. One that it does not ask for is `None`.
+type Kinds = Map<u32, Option<RunKind>>;
+
+impl<'a> LogIndex<'a> {
+    /// The index that has these entries.
+    pub fn open(entries: &'a dyn Entries) -> Result<Self> {
+        Ok(Self { entries, header: get(entries, &Key::new(Table::Header))?.unwrap_or_default() })
+    }
+
+    fn has_rows_for(&self, plan: &Plan) -> bool {
+        // A kind of run does not tell an empty role from none.
+        !self.header.lacks_rows && !plan.roles.iter().flatten().any(|role| role.is_empty())
+    }
+
+    /// What a search would find that has taken nothing yet, from the lines of its runs alone.
+    pub fn find(&self, search: &Search) -> Result<Option<Found>> {
+        if !self.has_rows_for(&search.plan) {
+            return Ok(None);
+        }
+        let Some(lines) = self.lines_of_rows(&search.plan)? else { return Ok(None) };
+        self.finish(self.search_lines(Search::new(search.plan.clone()), &lines)?)
+    }
+
+    /// The lines of the runs that may be among a search's rows, unless they are so many that a scan is quicker.
+    fn lines_of_rows(&self, plan: &Plan) -> Result<Option<Vec<Line>>> {
+        let most_bytes = (self.entries.end(Input::Log) / 3).max(1 << 20);
+        let filters_kinds = plan.roles.is_some() || plan.filter.classes.is_some() || plan.filter.models.is_some();
+        // Whether a run passes `grep` is known only once it is read.
+        let last = plan.last.filter(|_| plan.filter.grep.is_none());
+        if !plan.window.is_bounded() && !filters_kinds && last.is_none() {
+            return Ok(None);
+        }
+
+        let first_key = plan.window.since.map_or(Key::new(Table::Runs), |since| Key::new(Table::Runs).time(since));
+        let last_key = Key::new(Table::Runs).time(plan.window.until.unwrap_or(f64::NAN));
+        let mut kinds = Kinds::default();
+        let mut runs = Vec::new();
+        let mut bytes = 0;
+        self.entries.range(&first_key[..]..&last_key.and_longer().end[..], &mut |key, value| {
+            let RunEntry { figures, lines } = decode(value)?;
+            let is_in_window = plan.window.contains(figures.totals.latest_ts.unwrap_or(f64::NAN));
+            if is_in_window && (!filters_kinds || self.kind(figures.kind, plan, &mut kinds)?.is_some()) {
+                bytes += lines.0.iter().map(|line| u64::from(line.bytes)).sum::<u64>();
+                runs.push((position_in(key), lines));
+            }
+            Ok(if last.is_none() && bytes > most_bytes { Flow::Break(()) } else { Flow::Continue(()) })
+        })?;
+        match last {
+            None if bytes > most_bytes => return Ok(None),
+            Some(last) if last < runs.len() => {
+                runs.select_nth_unstable_by_key(last, |&(end, _)| Reverse(end));
+                runs.truncate(last);
+            }
+            _ => {}
+        }
+        Ok(Some(in_order(runs.into_iter().flat_map(|(_, lines)| lines.0).collect())))
+    }
+
+    /// The kind of run that a number stands for, if a search asks for it.
+    fn kind<'k>(&self, number: u32, plan: &Plan, kinds: &'k mut Kinds) -> Result<Option<&'k RunKind>> {
+        let kind = match kinds.entry(number) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let kind: RunKind =
+                    get(self.entries, &Key::new(Table::Kinds).number(number.into()))?.ok_or_else(damaged)?;
+                let is_wanted = plan.wants_source(kind.role.as_deref())
+                    && plan.filter.accepts_kind(kind.standing.class(), kind.model.as_ref());
+                new.insert(is_wanted.then_some(kind))
+            }
+        };
+        Ok(kind.as_ref())
+    }
+
+    fn search_lines(&self, mut search: Search, lines: &[Line]) -> Result<Search> {
+        for piece in read_evidence(self.entries, lines).rev() {
+            let (_, evidence) = piece?;
+            if search.take(&evidence, Place::default()).is_break() {
+                break;
+            }
+        }
+        Ok(search)
+    }
+
+    /// A search like another, which knows where its window begins in the log and stops soon after. It serves any log.
+    /// Once it has taken the log, it goes to [`LogIndex::finish`].
+    pub fn bounded(&self, search: &Search) -> Result<Option<Search>> {
+        if !search.plan.window.is_bounded() {
+            return Ok(None);
+        }
+        let spans = self.spans(search.plan.window)?;
+        let depth_before = spans.iter().map(|(_, span)| span.depth_before).min().unwrap_or(self.header.depth);
+        let mut bounded = Search::new(search.plan.clone());
+        bounded.rows_end_at = self.header.depth.checked_sub(depth_before).ok_or_else(damaged)?;
+        Ok(Some(bounded))
+    }
+
+    /// Ends a search that has read only part of the log, with what it would have learnt from the rest.
+    pub fn finish(&self, search: Search) -> Result<Option<Found>> {
+        let mut found = search.finish();
+        let is_full = found.plan.last == Some(found.len());
+        let Some(skipped) = self.skipped(Table::HistoryFaults, is_full)? else { return Ok(None) };
+        found.skipped = skipped;
+        found.covered = self.is_covered(&found.plan, found.len());
+        Ok(Some(found))
+    }
+
+    fn is_covered(&self, plan: &Plan, rows: usize) -> bool {
+        plan.is_covered(rows, self.header.first_ts.unwrap_or(f64::NAN))
+    }
+
+    /// The faults of the log. A scan that ends early reports only those that it met, and which they are is not known.
+    fn skipped(&self, table: Table, scan_ends_early: bool) -> Result<Option<Skipped>> {
+        let FaultList { count, first } = get(self.entries, &Key::new(table))?.unwrap_or_default();
+        if scan_ends_early && count > 0 {
+            return Ok(None);
+        }
+        let placed = |(position, reason)| {
+            let Place { file, offset } = self.entries.place(Input::Log, position);
+            SkippedLine { file: file.map(|file| file.to_string_lossy().into_owned()), offset, reason }
+        };
+        Ok(Some(Skipped { count, lines: first.into_iter().map(placed).collect() }))
+    }
+
+    /// The summary of what a search would find, from stored sums.
+    pub fn summary(&self, search: &Search, by: &Grouping) -> Result<Option<Summary>> {
+        let plan = &search.plan;
+        if !self.has_rows_for(plan) || plan.last.is_some() || plan.filter.grep.is_some() {
+            return Ok(None);
+        }
+        let mut tallying = Tallying::new(by.clone(), &plan.zone);
+        tally(self.entries, plan.window, &mut tallying)?;
+        let mut kinds = Kinds::default();
+        for number in tallying.kinds() {
+            self.kind(number, plan, &mut kinds)?;
+        }
+        let (groups, total) = tallying.finish(|number| kinds.get(&number)?.as_ref());
+        let skipped = self.skipped(Table::HistoryFaults, false)?.unwrap_or_default();
+        Ok(Some(Summary { groups, total, covered: self.is_covered(plan, total.runs as usize), skipped }))
+    }
+
+    /// What [`Search::for_run`] would find.
+    pub fn run(&self, run_id: &Text) -> Result<Option<Found>> {
+        if self.header.lacks_rows {
+            return Ok(None);
+        }
+        Ok(Some(self.search_lines(Search::for_run(run_id), &self.run_lines(run_id)?)?.finish()))
+    }
+
+    /// What [`Found::pending_merges`] would give.
+    pub fn pending_merges(&self) -> Result<Option<Vec<Merge>>> {
+        if self.header.lacks_rows {
+            return Ok(None);
+        }
+        let mut pending: Vec<PendingMerge> = Vec::new();
+        for_each(self.entries, Key::new(Table::Pending).and_longer(), |_, merge| {
+            pending.push(merge);
+            Ok(())
+        })?;
+        pending.sort_unstable_by_key(|pending| pending.latest_news);
+        Ok(Some(pending.into_iter().map(|pending| pending.merge).collect()))
+    }
+
+    /// What [`Children`] would answer.
+    pub fn children(&self, parent: &Text) -> Result<Vec<Text>> {
+        self.look_up(Children::of(parent.clone()), self.list(Table::ChildLines, parent)?)
+    }
+
+    /// What [`NamedRuns`] would answer.
+    pub fn named_runs(&self, name: &Text) -> Result<Vec<Text>> {
+        let mut lines = self.list(Table::NamedLines, name)?;
+        let prefix = Key::new(Table::RunLines).bytes(&name[..name.len().min(ID_PREFIX_BYTES)]);
+        for_each(self.entries, prefix.and_longer(), |_, of_run: Lines| {
+            lines.extend(of_run.0);
+            Ok(())
+        })?;
+        self.look_up(NamedRuns::new(name.clone()), lines)
+    }
+
+    fn look_up<L: Lookup>(&self, mut lookup: L, lines: Vec<Line>) -> Result<L::Answer> {
+        for piece in read_evidence(self.entries, &in_order(lines)).rev() {
+            let (_, evidence) = piece?;
+            lookup.take(&evidence);
+        }
+        Ok(lookup.finish())
+    }
+
+    /// What [`RunEvents`] would give.
+    pub fn events_of(&self, run_ids: &[Text]) -> Result<Vec<Event>> {
+        let reader = RunEvents::of(run_ids).reader();
+        let mut events = Vec::new();
+        // Each line is at most 64 MiB, and a chunk must be under 4 GiB.
+        for lines in self.lines_naming(run_ids)?.chunks(32) {
+            events.extend(reader.read(Chunk::new(&read_lines(self.entries, lines)?)));
+        }
+        Ok(events)
+    }
+
+    /// The parts of the log that hold every event that a reader wants, in order, if it names a run or a window.
+    pub fn parts_for(&self, reader: &Reader) -> Result<Option<Vec<Range<Position>>>> {
+        if let Some(run_id) = &reader.run_id {
+            let lines = self.lines_naming(std::slice::from_ref(run_id))?;
+            return Ok(Some(coalesce(lines.into_iter().map(Line::positions))));
+        }
+        if !reader.window.is_bounded() {
+            return Ok(None);
+        }
+        let mut spans = self.spans(reader.window)?;
+        spans.sort_unstable_by_key(|&(start, _)| start);
+        Ok(Some(coalesce(spans.into_iter().map(|(start, span)| start..start + span.bytes))))
+    }
+
+    /// What a read of events would report, given whether it found as many as its `last` asks for.
+    pub fn skipped_events(&self, is_full: bool) -> Result<Option<Skipped>> {
+        self.skipped(Table::EventFaults, is_full)
+    }
+
+    /// The spans that may have a line in a window, each with its position.
+    fn spans(&self, window: Window) -> Result<Vec<(Position, Span)>> {
+        let mut spans = Vec::new();
+        for_each(self.entries, keys_of(Table::Spans, days_in(window)), |key, span: Span| {
+            let is_too_early = window.since.is_some_and(|since| span.latest_ts < since);
+            let is_too_late = window.until.is_some_and(|until| span.earliest_ts >= until);
+            if !is_too_early && !is_too_late {
+                spans.push((position_in(key), span));
+            }
+            Ok(())
+        })?;
+        Ok(spans)
+    }
+
+    fn run_lines(&self, run_id: &Text) -> Result<Vec<Line>> {
+        let lines: Option<Lines> = get(self.entries, &Key::new(Table::RunLines).id(run_id))?;
+        Ok(lines.unwrap_or_default().0.into_vec())
+    }
+
+    /// Every line that names one of these runs, and perhaps a few more.
+    fn lines_naming(&self, run_ids: &[Text]) -> Result<Vec<Line>> {
+        let mut lines = Vec::new();
+        for run_id in run_ids {
+            lines.extend(self.run_lines(run_id)?);
+            lines.extend(self.list(Table::OtherLines, run_id)?);
+        }
+        Ok(in_order(lines))
+    }
+
+    /// The lines that are listed under the hash of a name.
+    fn list(&self, table: Table, name: &[u8]) -> Result<Vec<Line>> {
+        let mut lines = Vec::new();
+        for_each(self.entries, Key::new(table).hash(Digest::of(name)).and_longer(), |key, part: Lines| {
+            let first = position_in(key);
+            lines.extend(part.0.into_iter().map(|line| Line { position: first + line.position, ..line }));
+            Ok(())
+        })?;
+        Ok(lines)
+    }
+}
+
+/// Each line once, in the order of the log.
+fn in_order(mut lines: Vec<Line>) -> Vec<Line> {
+    lines.sort_unstable();
+    lines.dedup();
+    lines
+}
