@@ -197,6 +197,31 @@ test('writes that share a commit keep their place among other transactions, and 
   assert.equal(warnings.length, 2);
 });
 
+test("writes that wait for locks leave Node's thread pool free", async (t) => {
+  const homes = Array.from({ length: 12 }, () => newHome(t));
+  const io = dsh.nodeEvolutionIo(600);
+  for (const { file } of homes) fs.writeFileSync(`${file}.lock`, `${process.pid}`);
+  const writes = homes.map(({ home, file }, n) => (
+    n % 2 === 0 ? dsh.newRunRegistry({ io, home }).begin('merge') : io.writeText(file, 'text')
+  ));
+  await sleep(20);
+  // This needs the pool, so it would come only after the writes had given up.
+  for (const { file } of homes) await fs.promises.rm(`${file}.lock`);
+  await Promise.all(writes);
+  assert.ok(homes.every(({ file }) => fs.existsSync(file)));
+});
+
+test('an index that is a link stays one', { skip: process.platform === 'win32' && 'links need rights' }, async (t) => {
+  const { home, file } = newHome(t);
+  const real = newHome(t);
+  real.put([]);
+  fs.symlinkSync(real.file, file);
+  const io = dsh.nodeEvolutionIo();
+  const wrapped = { ...io, transact: (path, task) => io.transact(path, task) };
+  for (const each of [io, wrapped]) await dsh.newRunRegistry({ io: each, home }).begin('merge');
+  assert.deepEqual([fs.lstatSync(file).isSymbolicLink(), real.rows().length], [true, 2]);
+});
+
 test('a task that gives nothing deletes nothing', async (t) => {
   const { file, names } = newHome(t), io = dsh.nodeEvolutionIo();
   await io.writeText(file, 'kept');

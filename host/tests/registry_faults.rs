@@ -9,7 +9,7 @@ use std::time::Duration;
 use runcore::dialect::dsh::{Findings, Purpose};
 use runcore::json::Value;
 use runcore::registry::Index;
-use runcore_host::dialect::dsh::{Io, Plane};
+use runcore_host::dialect::dsh::{Attempted, Io, LockWait, Plane};
 use runcore_host::registry::{BeginOptions, Registry, RegistryOptions, Row, Run, Selection, State};
 use runcore_host::{ErrorCode, Result, Text};
 use sim::{Fault, Machine, Names, Process};
@@ -184,7 +184,15 @@ fn dsh_begin(scene: &mut Scene) -> Result<()> {
     let context = scene.process.context();
     let plane = Plane::new(&context, Path::new(INDEX), 50.0);
     plane.memory().begin(plane.new_row("dsh".into(), &Value::Null, 1.0));
-    let unsynced = plane.write(Purpose::Save(Findings::default()), 2.0).save(&Io::new(&context, 4.0))?;
+    let io = Io::new(&context, 4.0);
+    let mut write = plane.write(Purpose::Save(Findings::default()), 2.0);
+    let mut wait = LockWait::default();
+    let unsynced = loop {
+        match write.save(&io, &mut wait)? {
+            Attempted::Done(unsynced) => break unsynced,
+            Attempted::RetryAfter(pause) => std::thread::sleep(pause),
+        }
+    };
     unsynced.map_or(Ok(()), Err)
 }
 

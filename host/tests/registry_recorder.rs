@@ -7,7 +7,7 @@ use std::path::Path;
 
 use runcore::dialect::dsh::{Findings, Purpose};
 use runcore::registry::Index;
-use runcore_host::dialect::dsh::{Io, Plane};
+use runcore_host::dialect::dsh::{Io, LockWait, Plane};
 use runcore_host::recorder::{Begin, Options};
 use runcore_host::registry::*;
 use runcore_host::{Recorder, Text};
@@ -47,7 +47,7 @@ fn a_dead_recorders_run_is_shown_as_failed_and_stored_as_running() {
     for _ in 0..2 {
         let load = plane.load(&plane.read(&io).unwrap().unwrap(), 5.0);
         assert_eq!((load.rules.findings().unwrap().note(), plane.memory().in_flight(None)), (None, None));
-        plane.write(Purpose::Save(Findings::default()), 6.0).save(&io).unwrap();
+        plane.write(Purpose::Save(Findings::default()), 6.0).save(&io, &mut LockWait::default()).unwrap();
     }
     assert!(stored(&machine).get(&id).unwrap().is_running());
 }

@@ -1,8 +1,12 @@
 // What the addon exports for runcore/dsh. None of it is public. `src/dsh` says what each call does.
 
+export type DshWait = object;
+export type PauseOr<T> = [pauseMs: number | null, answer: T];
+
 export interface DshIo {
   read(path: string): Promise<string | null>;
-  lock(path: string, read: boolean): Promise<[DshLock, string | null]>;
+  newWait(): DshWait;
+  lock(path: string, read: boolean, wait: DshWait): Promise<PauseOr<[DshLock, string | null]>>;
 }
 
 export interface DshLock {
@@ -37,7 +41,7 @@ export interface DshPlane {
 }
 
 export interface DshWrite {
-  save(io: DshIo): Promise<string | null>;
+  save(io: DshIo, wait: DshWait): Promise<PauseOr<string | null>>;
   takeWarnings(): string[];
   start(text: string | null): string | null;
   draft(): string | null;

@@ -10,19 +10,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use runcore::registry::lock::Patience;
 use runcore::registry::{CancelAnswer, Index, Outcome, Row, Selection, check_concurrency};
-use runcore::{Error, ErrorCode, Result, Text};
+use runcore::{Error, Result, Text};
 
-use super::{Applied, Batch, Engine, Reply, Transaction, Watch};
+use super::{Applied, Batch, Engine, LockWait, Reply, Transaction, Watch};
 use crate::backend::{Edit, Save};
 use crate::clock::now;
-
-/// How long an attempt waits for a holder of the lock that it has not met before. Most are done by then.
-const FIRST_PATIENCE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// A call that waits for a commit.
 pub(super) enum Request {
@@ -63,19 +58,6 @@ impl Request {
     }
 }
 
-/// What lasts from one attempt at a commit to the next.
-#[derive(Default)]
-pub(super) struct Turn {
-    blockage: Option<Blockage>,
-}
-
-/// A wait for the lock that has taken more than one attempt.
-struct Blockage {
-    patience: Patience,
-    since: Instant,
-    last_attempt: Instant,
-}
-
 /// One attempt at a commit.
 struct Commit<'a> {
     engine: &'a Engine,
@@ -91,29 +73,16 @@ struct Commit<'a> {
 
 impl Engine {
     /// Makes one attempt to serve every waiting call. If the lock is taken, this says when to try again.
-    pub(super) fn commit(&self, turn: &mut Turn) -> Option<Duration> {
-        // A blockage that nobody has been waiting out is no longer known to be the same one.
-        let blockage = turn.blockage.take().filter(|blockage| blockage.last_attempt.elapsed() < 20 * LONGEST_PAUSE);
-        let patience = if blockage.is_some() { Duration::ZERO } else { FIRST_PATIENCE.min(self.patience) };
+    pub(super) fn commit(&self, wait: &mut LockWait) -> Option<Duration> {
+        let patience = wait.patience(self.patience);
         let mut commit = Commit::new(self);
         let outcome = catch_unwind(AssertUnwindSafe(|| commit.write(patience)))
             .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
-        if let Err(error) = &outcome
-            && error.code() == ErrorCode::LockTimeout
-        {
-            let limit_ms = self.patience.as_secs_f64() * 1000.0;
-            let (mut patience, since) = match blockage {
-                Some(blockage) => (blockage.patience, blockage.since),
-                None => (Patience::new(limit_ms), Instant::now()),
-            };
-            let waited = since.elapsed();
-            if patience.pause_ms(Some(error.to_string().as_bytes()), waited.as_secs_f64() * 1000.0).is_some() {
-                turn.blockage = Some(Blockage { patience, since, last_attempt: Instant::now() });
-                if let Some(batch) = commit.batch {
-                    batch.postpone();
-                }
-                return Some((waited / 8).clamp(Duration::from_millis(1), LONGEST_PAUSE));
+        if let Some(pause) = wait.pause_after(outcome.as_ref().err(), self.patience) {
+            if let Some(batch) = commit.batch {
+                batch.postpone();
             }
+            return Some(pause);
         }
         commit.conclude(&outcome);
         None

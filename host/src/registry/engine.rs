@@ -8,7 +8,8 @@ use runcore::hash::OrderedMap;
 use runcore::registry::{Index, Liveness, Owned, ProcessIdentity, RegistryOptions, Row, StopReason, Stops};
 use runcore::{Error, ErrorCode, Result, Text};
 
-use super::commit::{Request, Turn};
+use super::LockWait;
+use super::commit::Request;
 use super::watch::Phase;
 use super::{Journal, LivenessCache, Watch};
 use crate::backend::{Lease, RunStore};
@@ -27,7 +28,7 @@ pub(crate) struct Engine {
     pub(crate) store: Arc<dyn RunStore>,
     pub(super) journal: Option<Arc<dyn Journal>>,
     /// Held for one attempt at a commit.
-    pub(super) turn: Mutex<Turn>,
+    pub(super) turn: Mutex<LockWait>,
     /// Never held across I/O.
     memory: Mutex<Memory>,
     /// From the first run until the registry is closed.
@@ -106,7 +107,7 @@ impl Engine {
         locked(&self.memory)
     }
 
-    pub(super) fn turn(&self) -> MutexGuard<'_, Turn> {
+    pub(super) fn turn(&self) -> MutexGuard<'_, LockWait> {
         locked(&self.turn)
     }
 

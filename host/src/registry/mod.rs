@@ -20,6 +20,7 @@ mod engine;
 mod handle;
 mod journal;
 mod liveness;
+mod lock_wait;
 mod reply;
 mod run;
 mod waiter;
@@ -29,6 +30,8 @@ pub(crate) use engine::Engine;
 pub use handle::Registry;
 pub(crate) use journal::{Applied, Batch, Journal, Transaction};
 pub(crate) use liveness::LivenessCache;
+#[doc(hidden)]
+pub use lock_wait::LockWait;
 #[doc(hidden)]
 pub use reply::Pending;
 pub(crate) use reply::Reply;

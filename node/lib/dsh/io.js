@@ -7,7 +7,7 @@ const { native } = require('../native');
 const { WriteQueue } = require('../write-queue');
 const { describe } = require('./common');
 
-/** @import { DshIo } from '../../types/native-dsh' */
+/** @import { DshIo, DshWait, PauseOr } from '../../types/native-dsh' */
 /** @import { Io, NodeIo, Task } from '../../types/dsh' */
 
 /** The paths that have a write under way, whichever io it came from. @type {Map<string, WriteQueue>} */
@@ -42,6 +42,17 @@ function throwAsNode(error) {
   throw code ? Object.assign(error, { code, message: `${code}: ${error.message}` }) : error;
 }
 
+/** Repeats an attempt until it gets its lock. The wait is a timer, so that it keeps no thread of the pool.
+ * @template T @param {DshIo} files @param {(wait: DshWait) => Promise<PauseOr<T>>} attempt */
+async function whenUnlocked(files, attempt) {
+  const wait = files.newWait();
+  for (;;) {
+    const [pauseMs, answer] = await attempt(wait).catch(throwAsNode);
+    if (pauseMs === null) return answer;
+    await require('../pause').sleep(pauseMs);
+  }
+}
+
 /** @param {string} why */
 function warnUnsynced(why) {
   console.warn(`evolution-core: the file was written, but its directory was not synced (${why})`);
@@ -72,7 +83,7 @@ async function unlessMissing(call, missing) {
 function underLock(files, path, task, reads) {
   return queueFor(path).add(async () => {
     for (;;) {
-      const [lock, current] = await files.lock(path, reads).catch(throwAsNode);
+      const [lock, current] = await whenUnlocked(files, (wait) => files.lock(path, reads, wait));
       try {
         const next = await task(current);
         const isRemoval = reads && next === null;
@@ -139,4 +150,4 @@ function transactIo(io, path, task) {
   });
 }
 
-module.exports = { nodeEvolutionIo, transactIo, landed, nativeOf, queueFor, throwAsNode, warnUnsynced };
+module.exports = { nodeEvolutionIo, transactIo, landed, nativeOf, queueFor, throwAsNode, warnUnsynced, whenUnlocked };

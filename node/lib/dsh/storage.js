@@ -2,7 +2,7 @@
 // Where a registry keeps its index: in a file, through our io or the host's, or in the host's store.
 
 const { WriteQueue } = require('../write-queue');
-const { landed, nativeOf, queueFor, throwAsNode, transactIo, warnUnsynced } = require('./io');
+const { landed, nativeOf, queueFor, throwAsNode, transactIo, warnUnsynced, whenUnlocked } = require('./io');
 
 /** @import { DshIndex, DshIo, DshPlane, DshWrite } from '../../types/native-dsh' */
 /** @import { Fence, Io, RunIndexDocument, Store } from '../../types/dsh' */
@@ -50,10 +50,8 @@ function fileStorage(plane, { io, file, fence, resolveFence, warn }) {
   /** @param {DshWrite} write @param {DshIo} files */
   async function writeNatively(write, files) {
     try {
-      const unsynced = await write.save(files);
+      const unsynced = await whenUnlocked(files, (wait) => write.save(files, wait));
       if (unsynced !== null) warnUnsynced(unsynced);
-    } catch (error) {
-      throwAsNode(error);
     } finally {
       write.takeWarnings().forEach(warnOfDamage);
     }

@@ -1,13 +1,14 @@
 //! The locked and durable half of `nodeEvolutionIo`.
 
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
-use runcore::{Error, ErrorCode};
+use runcore::{Error, ErrorCode, Result};
 use runcore_host::Context;
-use runcore_host::dialect::dsh::{Commit, Guard, Io};
+use runcore_host::dialect::dsh::{Attempted, Commit, Guard, Io, LockWait};
 
-use crate::bridge::{Answer, Promise, guarded, promise};
+use crate::bridge::{Answer, Promise, guarded, locked, promise};
 
 /// Reads and replaces whole files.
 #[napi]
@@ -32,15 +33,39 @@ impl DshIo {
         promise(move || Ok(io.read(Path::new(&path))?.map(text_of)))
     }
 
-    /// Takes a file's lock. If `read`, the text comes with it.
+    /// Starts a wait for a lock, which every attempt at one step is given.
     #[napi]
-    pub fn lock(&self, path: String, read: bool) -> Promise<(DshLock, Option<String>)> {
+    pub fn new_wait(&self) -> Answer<DshWait> {
+        guarded(|| DshWait(Arc::default()))
+    }
+
+    /// Makes one attempt to take a file's lock. If `read`, the text comes with it.
+    #[napi]
+    pub fn lock(&self, path: String, read: bool, wait: &DshWait) -> Promise<PauseOr<(DshLock, Option<String>)>> {
         let io = self.0.clone();
+        let wait = wait.0.clone();
         promise(move || {
-            let lock = DshLock(Some(io.lock(Path::new(&path))?));
-            Ok((lock, if read { io.read(Path::new(&path))?.map(text_of) } else { None }))
+            let path = Path::new(&path);
+            pause_or(io.lock(path, &mut locked(&wait))?, |guard| {
+                let text = if read { io.read(path)?.map(text_of) } else { None };
+                Ok((DshLock(Some(guard)), text))
+            })
         })
     }
+}
+
+/// A wait for a lock.
+#[napi]
+pub struct DshWait(pub(super) Arc<Mutex<LockWait>>);
+
+/// The milliseconds to sleep before the next attempt, or else the answer.
+pub(super) type PauseOr<T> = (Option<f64>, Option<T>);
+
+pub(super) fn pause_or<T, U>(attempted: Attempted<T>, answer: impl FnOnce(T) -> Result<U>) -> Result<PauseOr<U>> {
+    Ok(match attempted {
+        Attempted::Done(done) => (None, Some(answer(done)?)),
+        Attempted::RetryAfter(pause) => (Some(pause.as_secs_f64() * 1000.0), None),
+    })
 }
 
 /// A held lock. It is released when a worker ends, too.

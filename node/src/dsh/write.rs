@@ -6,7 +6,7 @@ use napi_derive::napi;
 use runcore::dialect::dsh::Findings;
 use runcore_host::dialect::dsh::Write;
 
-use super::io::DshIo;
+use super::io::{DshIo, DshWait, PauseOr, pause_or};
 use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
 
 /// Over our own io it is `save`. Over a host's it is `start` and `draft` for each attempt, then `committed`.
@@ -21,12 +21,16 @@ impl From<Write> for DshWrite {
 
 #[napi]
 impl DshWrite {
-    /// Does the whole write. Gives what kept the folder from being synced, if anything did.
+    /// Makes one attempt at the whole write. Gives what kept the folder from being synced, if anything did.
     #[napi]
-    pub fn save(&self, io: &DshIo) -> Promise<Option<String>> {
+    pub fn save(&self, io: &DshIo, wait: &DshWait) -> Promise<PauseOr<Option<String>>> {
         let write = self.0.clone();
         let io = io.0.clone();
-        promise(move || Ok(locked(&write).save(&io)?.map(|unsynced| unsynced.to_string())))
+        let wait = wait.0.clone();
+        promise(move || {
+            let attempted = locked(&write).save(&io, &mut locked(&wait))?;
+            pause_or(attempted, |unsynced| Ok(unsynced.map(|error| error.to_string())))
+        })
     }
 
     /// The damage that `save` has put right.

@@ -3,11 +3,12 @@
 mod io;
 mod plane;
 
-pub use io::Io;
+pub use io::{Attempted, Io};
 pub use plane::{Plane, Write};
 use runcore::registry::valid_pid;
 
 pub use crate::backend::folder::runs::store::{Commit, Guard};
+pub use crate::registry::LockWait;
 
 /// Whether some process has this pid.
 pub fn is_process_alive(pid: f64) -> bool {

@@ -8,7 +8,7 @@ use runcore::json::Value;
 use runcore::registry::{Evidence, Index, Liveness, Row, Unreadable};
 use runcore::{Error, Result, Text};
 
-use super::{Commit, Guard, Io};
+use super::{Attempted, Commit, Guard, Io, LockWait};
 use crate::backend::Save;
 use crate::backend::folder::runs::index_file::{IndexFile, Update};
 use crate::backend::folder::runs::owners::Owners;
@@ -91,14 +91,15 @@ pub struct Write {
 }
 
 impl Write {
-    /// Does the whole write. Its answer is the failure of the folder's sync, if that is all that failed.
-    pub fn save(&mut self, io: &Io) -> Result<Option<Error>> {
+    /// Makes one attempt at the whole write. If it is done, it gives the failure of the folder's sync, if there was one.
+    pub fn save(&mut self, io: &Io, wait: &mut LockWait) -> Result<Attempted<Option<Error>>> {
         let plane = self.plane.clone();
         let cap = plane.memory().cap();
-        let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io });
-        let commit = commit.map_err(|error| io.reworded(error, &plane.file.path))?;
-        self.committed();
-        Ok(if let Some(Commit::Unsynced(error)) = commit { Some(error) } else { None })
+        io.attempt(&plane.file.path, wait, |patience_ms| {
+            let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io, patience_ms })?;
+            self.committed();
+            Ok(if let Some(Commit::Unsynced(error)) = commit { Some(error) } else { None })
+        })
     }
 
     /// Begins an attempt on the text that a host's io has read. If that is damaged and will be replaced, this gives
@@ -135,6 +136,7 @@ impl Write {
 struct Attempt<'a> {
     write: &'a mut Write,
     io: &'a Io,
+    patience_ms: f64,
 }
 
 impl Update for Attempt<'_> {
@@ -150,5 +152,9 @@ impl Update for Attempt<'_> {
 
     fn edit(&mut self, index: &mut Index) -> Result<Save> {
         Ok(if self.write.apply(index)? { Save::Durably } else { Save::No })
+    }
+
+    fn patience_ms(&self) -> f64 {
+        self.patience_ms
     }
 }

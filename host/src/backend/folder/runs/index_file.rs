@@ -28,10 +28,16 @@ pub(crate) trait Update {
     /// Changes the index, and says whether to store it. It is called again if the lock was lost.
     fn edit(&mut self, index: &mut Index) -> Result<Save>;
 
-    /// How long to wait for one holder of the lock, if not as long as the store does.
-    fn patience_ms(&self) -> Option<f64> {
-        None
-    }
+    /// How long to wait for one holder of the lock.
+    fn patience_ms(&self) -> f64;
+}
+
+/// The file to lock and replace: the one at `path`, or what that is a link to. A dangling link counts as a missing file.
+pub(crate) fn file_to_replace(disk: &dyn Disk, path: &Path) -> Result<PathBuf> {
+    let failed = |cause| Error::io("read", path, cause);
+    let target = follow_links(disk, path).map_err(failed)?;
+    let is_dangling = target != path && if_present(disk.stat(&target)).map_err(failed)?.is_none();
+    Ok(if is_dangling { path.to_owned() } else { target })
 }
 
 impl IndexFile {
@@ -53,14 +59,6 @@ impl IndexFile {
     pub(super) fn release_memory(&self) {
         self.remember(Index::default());
         locked(&self.spare).clear();
-    }
-
-    /// The file to lock and replace: the index, or what it is a link to. A dangling link counts as a missing file.
-    fn target(&self, disk: &dyn Disk) -> Result<PathBuf> {
-        let failed = |cause| Error::io("read", &self.path, cause);
-        let target = follow_links(disk, &self.path).map_err(failed)?;
-        let is_dangling = target != self.path && if_present(disk.stat(&target)).map_err(failed)?.is_none();
-        Ok(if is_dangling { self.path.clone() } else { target })
     }
 
     /// Parses the file's bytes. A missing file is an empty index.
@@ -86,8 +84,8 @@ impl IndexFile {
     /// Changes the index under its lock. Gives `None` if the writer chose not to store it, and never a lost lock.
     pub(crate) fn update(&self, store: &Arc<Store>, cap: usize, writer: &mut impl Update) -> Result<Option<Commit>> {
         loop {
-            let target = self.target(&*store.disk)?;
-            let guard = store.lock_within(&target, writer.patience_ms().unwrap_or(store.patience_ms))?;
+            let target = file_to_replace(&*store.disk, &self.path)?;
+            let guard = store.lock_within(&target, writer.patience_ms())?;
             let stored = store::read(&*store.disk, &self.path, MAX_INDEX_BYTES, self.buffer())?;
             // Unix frees a replaced file at its last close, which then falls outside the lock. Windows wants it closed.
             let (before, _open) = stored.map(|stored| (stored.bytes, cfg!(unix).then_some(stored.file))).unzip();

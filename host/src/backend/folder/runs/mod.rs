@@ -126,7 +126,7 @@ impl Update for Writer<'_> {
         Ok(if self.is_rescued { Save::Durably } else { save })
     }
 
-    fn patience_ms(&self) -> Option<f64> {
-        Some(self.patience.as_secs_f64() * 1000.0)
+    fn patience_ms(&self) -> f64 {
+        self.patience.as_secs_f64() * 1000.0
     }
 }
