@@ -15,6 +15,8 @@ pub struct Context {
     pub cache_bytes: usize,
     /// How many bytes of records the side index must lack for a writer to extend it.
     pub index_step_bytes: u64,
+    /// Whether appends and spends to a database only queue their lines, for a host that must not block its event loop.
+    pub queues_appends: bool,
 }
 
 impl Default for Context {
@@ -26,6 +28,13 @@ impl Default for Context {
 impl Context {
     /// The defaults, on another disk.
     pub fn on(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, block_bytes: None, threads: None, cache_bytes: 64 << 20, index_step_bytes: 32 << 10 }
+        Self {
+            disk,
+            block_bytes: None,
+            threads: None,
+            cache_bytes: 64 << 20,
+            index_step_bytes: 32 << 10,
+            queues_appends: false,
+        }
     }
 }

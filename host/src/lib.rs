@@ -24,6 +24,7 @@ pub mod spend;
 
 mod clock;
 mod context;
+mod copy;
 #[allow(dead_code, unused_imports)]
 mod index;
 mod locate;
@@ -33,6 +34,7 @@ mod scan;
 
 pub use clock::{Present, now, zone};
 pub use context::Context;
+pub use copy::{Copied, CopyProgress, copy};
 pub use history::History;
 pub use index::{IndexProgress, Indexed};
 #[doc(hidden)]

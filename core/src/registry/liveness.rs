@@ -1,6 +1,7 @@
 //! Whether a run's owner lives, from the best evidence that its row offers.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::Row;
 use crate::choice::words;
@@ -95,6 +96,16 @@ impl Liveness {
                 Self::Unknown if age_ms > COPY_GRACE_MS => Self::Dead,
                 judged => judged,
             },
+        }
+    }
+
+    /// Judges an owner on another machine by its session with a server. A session can break while its owner lives, so
+    /// the owner has a grace in which to come back.
+    pub fn by_session(is_connected: bool, absence: Duration, grace: Duration) -> Self {
+        match is_connected {
+            true => Self::Alive,
+            false if absence < grace => Self::Unknown,
+            false => Self::Dead,
         }
     }
 

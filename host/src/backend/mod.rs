@@ -1,6 +1,8 @@
 //! The storage seam. A [`Backend`] keeps bytes and knows no rule: every handle works on any backend.
 
 mod cursor;
+#[cfg(feature = "postgres")]
+mod database;
 pub(crate) mod folder;
 mod index_store;
 mod memory;
@@ -11,24 +13,30 @@ mod runs;
 mod segment;
 mod stream;
 mod tail;
+mod url;
 
 use std::fmt::Debug;
 use std::sync::Arc;
+use std::task::Waker;
 
 pub use cursor::Cursor;
 use cursor::Spot;
+#[cfg(feature = "postgres")]
+pub use database::Postgres;
 pub use folder::Folder;
 pub use index_store::{IndexStore, IndexWriter};
 pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
 pub use rewrite::{Cuts, Editor, Relocation};
 use runcore::Result;
-pub use runs::{Edit, Lease, RunStore, Save};
+pub use runs::{Edit, Interest, Lease, RunStore, Save};
 pub(crate) use segment::was_cut;
 pub use segment::{Content, Segment, cut_short};
 pub(crate) use stream::Stream;
 pub(crate) use tail::again_if_cut;
 pub use tail::{Tail, Whereabouts};
+pub use url::{Connecting, is_url, redacted};
+pub(crate) use url::{connect, refuse_url};
 
 /// How often a step is taken again because the records moved meanwhile.
 const TRIES: usize = 1000;
@@ -54,6 +62,12 @@ pub enum Durability {
     PowerLoss,
 }
 
+/// An answer that may need the network, which only the call of this function waits for.
+pub type Later<T> = Box<dyn FnOnce() -> Result<T> + Send>;
+
+/// Asks for wake-ups until it is dropped.
+pub type Subscription = Box<dyn Send + Sync>;
+
 /// Segments that are opened one at a time.
 pub type Segments<'a> = Box<dyn Iterator<Item = Result<Segment>> + 'a>;
 
@@ -68,6 +82,23 @@ pub trait Lines: Debug + Send + Sync {
 
     /// The newest segment as it is now, without a line that is still being written. Later appends do not change it.
     fn newest(&self) -> Result<Option<Segment>>;
+
+    /// Whether an append that need only survive a crash is queued, and is stored by the time a read or `sync` returns.
+    /// See [`Context::queues_appends`](crate::Context::queues_appends).
+    fn queues_appends(&self) -> bool {
+        false
+    }
+
+    /// The newest segment as it is before the next append of this handle's.
+    fn newest_later(&self) -> Result<Later<Option<Segment>>> {
+        let newest = self.newest()?;
+        Ok(Box::new(|| Ok(newest)))
+    }
+
+    /// Wakes a waker when there may be new lines, if the backend can tell. The waker must not block.
+    fn subscribe(&self, _waker: Waker) -> Option<Subscription> {
+        None
+    }
 
     /// Where the side index of these lines is kept.
     fn index_store(&self) -> &dyn IndexStore;

@@ -3,10 +3,22 @@
 use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use runcore::registry::{Index, Liveness, Row};
 use runcore::{Error, Result, Text};
+
+use super::Subscription;
+
+/// The changes to the index that a subscriber wants to hear of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// All of them.
+    AnyChange,
+    /// Those that somebody makes to another owner's runs, such as cancels.
+    Requests,
+}
 
 /// Whether and how a changed index is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +85,16 @@ pub trait RunStore: Debug + Send + Sync {
 
     /// The runs that are being waited for.
     fn awaited(&self) -> Vec<Text>;
+
+    /// Whether it is reached over a network, where a lease can be lost before its owner finds out.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Wakes a waker when the index may have changed, if the store can tell. The waker must not block.
+    fn subscribe(&self, _interest: Interest, _waker: Waker) -> Option<Subscription> {
+        None
+    }
 
     /// Sleeps, but may wake as soon as the index has changed.
     fn pause(&self, at_most: Duration) {

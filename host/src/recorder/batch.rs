@@ -321,7 +321,7 @@ impl LogBatch<'_> {
     /// While the lock is taken, an owner whom nobody can take for dead logs its ends without it.
     fn log_ends_without_lock(&mut self) -> Result<()> {
         self.ending.retain(|run| run.progress().storage != Storage::EndLogged);
-        if self.ending.is_empty() || !self.engine.renew_lease()? {
+        if self.ending.is_empty() || self.engine.store.is_remote() || !self.engine.renew_lease()? {
             return Ok(());
         }
         let mut index = Arc::unwrap_or_clone(self.engine.read()?);

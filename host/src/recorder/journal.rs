@@ -25,7 +25,7 @@ const STAGE_DELAY: Duration = Duration::from_millis(250);
 
 /// Whether the log is taken for the truth about an index that has never followed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// It is: this is a Recorder that writes.
     Keeper,
     /// It is not. The index may have nothing to do with the log beside it.

@@ -44,7 +44,9 @@ use crate::registry::{Engine, Pending, RegistryOptions, Reply, Row, new_id};
 use crate::spend::{PriceList, Prices};
 use crate::{EventLog, History, Ledger, Registry, now};
 use batch::{BeginRequest, Request};
+pub(crate) use journal::Role;
 use journal::RunJournal;
+pub(crate) use open::backend_of;
 
 /// The settings of a [`Recorder`].
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -66,6 +68,10 @@ pub struct Options {
     /// How long a write waits for one holder of the index's lock. The default is 10 seconds.
     #[serde(rename = "lockTimeoutMs", deserialize_with = "runcore::registry::milliseconds")]
     pub lock_timeout: Option<Duration>,
+    /// On a database, how long an owner may be without a connection before it is taken for dead. By default this
+    /// recorder asks for 30 seconds, and gives other owners what they asked for.
+    #[serde(rename = "graceMs", deserialize_with = "runcore::registry::milliseconds")]
+    pub grace: Option<Duration>,
 }
 
 impl Options {

@@ -12,15 +12,22 @@ use super::journal::{Role, RunJournal};
 use super::{Options, Recorder};
 use crate::backend::folder::FileLines;
 use crate::backend::folder::runs::FileRuns;
-use crate::backend::{Backend, Folder};
+use crate::backend::{Backend, Connecting, Folder, connect, is_url, refuse_url};
 use crate::disk::{ExistingFolder, folder_of};
 use crate::registry::{Journal, RegistryOptions};
 use crate::{Context, Registry};
 
 /// The backend that a home names.
-fn backend_of(home: &Path, options: &Options, context: &Context, role: Role) -> Result<Arc<dyn Backend>> {
+pub(crate) fn backend_of(home: &Path, options: &Options, context: &Context, role: Role) -> Result<Arc<dyn Backend>> {
     if home.as_os_str().is_empty() {
         return Err(Error::invalid("home: must not be empty"));
+    }
+    if is_url(home) {
+        if options.rotate.is_some() {
+            return Err(Error::invalid("rotate: a database's log is not rotated; prune it instead"));
+        }
+        let only_reads = role == Role::Visitor;
+        return connect(home, Connecting { only_reads, grace: options.grace, queues_appends: context.queues_appends });
     }
     let home = std::path::absolute(home).map_err(|error| Error::io("find", home, error))?;
     let folder = Folder::new(&home, options.rotate, context)?;
@@ -39,6 +46,8 @@ fn backend_of(home: &Path, options: &Options, context: &Context, role: Role) -> 
 
 impl Recorder {
     /// Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
+    ///
+    /// With the Cargo feature `postgres`, `home` may be a `postgres://` URL instead.
     ///
     /// # Errors
     ///
@@ -116,6 +125,7 @@ impl Registry {
         options: impl Borrow<RegistryOptions>,
         context: &Context,
     ) -> Result<Self> {
+        refuse_url(home.as_ref())?;
         let backend = backend_of(home.as_ref(), &Options::default(), context, Role::Visitor)?;
         Self::on(backend, options.borrow(), context)
     }

@@ -43,6 +43,7 @@ impl LineFile {
 
     /// A file that the caller names. A later change of the working folder does not move it.
     pub fn named(path: &Path, archives: Archives, context: Context) -> Result<Self> {
+        crate::backend::refuse_url(path)?;
         let path = std::path::absolute(path).map_err(|error| Error::invalid(format!("file: {path:?}: {error}")))?;
         Ok(Self::new(path, archives, context))
     }

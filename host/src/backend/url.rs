@@ -1,0 +1,63 @@
+//! Telling a database's URL from a path. One that is taken for a path would put its password into a folder's name.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use runcore::{Error, Result};
+
+use super::Backend;
+
+const SCHEMES: [&str; 2] = ["postgres:", "postgresql:"];
+
+/// Whether a home names a database. Joining paths turns `://` into `:/`, so that counts too.
+pub fn is_url(home: &Path) -> bool {
+    let text = home.as_os_str().as_encoded_bytes().trim_ascii_start();
+    SCHEMES.iter().any(|scheme| {
+        let Some((start, rest)) = text.split_at_checked(scheme.len()) else { return false };
+        start.eq_ignore_ascii_case(scheme.as_bytes()) && matches!(rest.first(), Some(b'/' | b'\\'))
+    })
+}
+
+/// A home as it may be printed: a path as it is, and a URL without its password.
+pub fn redacted(home: &Path) -> String {
+    if !is_url(home) {
+        return home.display().to_string();
+    }
+    #[cfg(feature = "postgres")]
+    return runcore_postgres::redacted(&home.to_string_lossy());
+    #[cfg(not(feature = "postgres"))]
+    "postgres://…".into()
+}
+
+/// For a call that takes only a path.
+pub(crate) fn refuse_url(path: &Path) -> Result<()> {
+    if is_url(path) {
+        return Err(Error::invalid(
+            "expected a path, not a database URL; open a Recorder on the URL, and use its parts",
+        ));
+    }
+    Ok(())
+}
+
+/// How a database is opened.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Connecting {
+    /// Whether to leave it as it is, and fail if it has no records.
+    pub only_reads: bool,
+    /// See [`Options::grace`](crate::recorder::Options::grace).
+    pub grace: Option<std::time::Duration>,
+    /// See [`Context::queues_appends`](crate::Context::queues_appends).
+    pub queues_appends: bool,
+}
+
+/// The backend that a URL names.
+#[cfg(feature = "postgres")]
+pub(crate) fn connect(url: &Path, connecting: Connecting) -> Result<Arc<dyn Backend>> {
+    let url = url.to_str().ok_or_else(|| Error::invalid("the database URL is not UTF-8"))?;
+    Ok(Arc::new(super::Postgres::open(url, connecting)?))
+}
+
+#[cfg(not(feature = "postgres"))]
+pub(crate) fn connect(_url: &Path, _: Connecting) -> Result<Arc<dyn Backend>> {
+    Err(Error::invalid("this build of runcore cannot open a database URL; turn on its Cargo feature `postgres`"))
+}
