@@ -19,5 +19,6 @@ if (!fs.existsSync(path.join(root, 'node_modules', '@modelcontextprotocol'))) {
 }
 run(process.execPath, path.join('node', 'build.js'));
 run('cargo', 'test', '--workspace', '--locked');
-const files = fs.readdirSync(path.join(root, 'tests')).filter((name) => name.endsWith('.test.js'));
+const files = fs.readdirSync(path.join(root, 'tests'), { recursive: true, encoding: 'utf8' })
+  .filter((name) => name.endsWith('.test.js') && !name.startsWith('slow'));
 run(process.execPath, '--test', '--test-reporter=spec', ...files.map((name) => path.join('tests', name)));

@@ -58,7 +58,7 @@ for (const page of pages) {
 
   blocks(page, 'console').forEach((session, index) => test(`session ${index + 1} of ${page} is what the command prints`, () => {
     for (const [, args, output] of session.matchAll(/^\$ (?:runcore|npm start) ?(.*)\n((?:[^$].*\n)*)/gm)) {
-      assert.equal(runcore((args || 'history examples/sample').split(' '), { cwd: ROOT }).stdout, output);
+      assert.equal(runcore((args || 'history examples/sample -n 7').split(' '), { cwd: ROOT }).stdout, output);
     }
   }));
 

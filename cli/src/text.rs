@@ -91,6 +91,16 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
+/// `512 B`, `1.5 kB`, `2.3 GB`.
+pub fn bytes(count: u64) -> String {
+    match count {
+        ..1000 => format!("{count} B"),
+        1000..999_950 => format!("{:.1} kB", count as f64 / 1e3),
+        999_950..999_950_000 => format!("{:.1} MB", count as f64 / 1e6),
+        _ => format!("{:.1} GB", count as f64 / 1e9),
+    }
+}
+
 /// Cents, or more digits for an amount that would otherwise look free.
 pub fn dollars(amount: f64) -> String {
     match amount.abs() {
@@ -120,4 +130,18 @@ pub fn span(ms: f64) -> String {
 pub fn bar(share: f64, cells: usize) -> String {
     let filled = ((share * cells as f64).round() as usize).min(cells);
     "█".repeat(filled) + &"░".repeat(cells - filled)
+}
+
+/// A run's result in everyday words.
+pub fn result_label(result: &str) -> String {
+    match result {
+        "changed" => "merged".into(),
+        "queued" => "waiting to merge".into(),
+        "rejected" => "rejected in review".into(),
+        "review_error" => "review failed".into(),
+        "aborted" => "interrupted".into(),
+        "quiet_killed" => "stalled, resumed".into(),
+        "user_aborted" => "stopped by you".into(),
+        other => other.replace('_', " "),
+    }
 }

@@ -5,7 +5,7 @@ use runcore_host::registry::CancelAnswer;
 use crate::args::{self, JsonFlag};
 use crate::exit::{Result, Status};
 use crate::output::{self, Format};
-use crate::records::{self, PathOperand};
+use crate::records::PathOperand;
 
 /// Ask a run's owner to stop it
 #[derive(Args)]
@@ -15,7 +15,7 @@ Examples:
   runcore cancel 3f2a
   runcore cancel 3f2a ~/harness && runcore wait 3f2a ~/harness")]
 pub struct Cancel {
-    /// Any unique start of a run's id
+    /// Any unique start of a run's id, or its role and number, as in feature#12
     #[arg(value_parser = args::text)]
     id: Text,
     #[command(flatten)]
@@ -26,8 +26,9 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn run(&self) -> Result<Status> {
-        let registry = self.path.records().registry()?;
-        let id = records::find_run(&registry, &self.id)?;
+        let records = self.path.records();
+        let registry = records.registry()?;
+        let id = records.find_run(&self.id)?;
         let answer = registry.cancel(id.clone())?;
         if self.output.format() == Format::Json {
             output::print_json(&answer)?;

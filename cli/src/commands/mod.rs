@@ -2,8 +2,13 @@
 
 mod cancel;
 mod completions;
+mod exec;
 mod follow;
 mod history;
+mod index;
+mod merges;
+mod record;
+mod report;
 mod runs;
 mod spend;
 mod wait;
@@ -19,9 +24,14 @@ pub enum Command {
     History(history::History),
     Spend(spend::Spend),
     Runs(runs::Runs),
+    Merges(merges::Merges),
+    Report(report::Report),
     Follow(follow::Follow),
+    Exec(exec::Exec),
+    Record(record::Record),
     Wait(wait::Wait),
     Cancel(cancel::Cancel),
+    Index(index::Index),
     Completions(completions::Completions),
 }
 
@@ -31,9 +41,14 @@ impl Command {
             Self::History(command) => command.run(),
             Self::Spend(command) => command.run(),
             Self::Runs(command) => command.run(),
+            Self::Merges(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Follow(command) => command.run(),
+            Self::Exec(command) => command.run(),
+            Self::Record(command) => command.run(),
             Self::Wait(command) => command.run(),
             Self::Cancel(command) => command.run(),
+            Self::Index(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

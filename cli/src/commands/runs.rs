@@ -4,7 +4,7 @@ use std::time::Duration;
 use anstyle::Style;
 use clap::Args;
 use runcore_host::registry::{Filter, Liveness, Row, RunInfo, State};
-use runcore_host::spend::{self, Dimension, Sums};
+use runcore_host::spend::{Dimension, Query, Sums, Where};
 use runcore_host::{Ledger, Registry, Text, ToJson};
 
 use crate::args::{self, TableFlags, ZoneFlag};
@@ -128,6 +128,7 @@ impl Runs {
 /// Whether more has happened to a run than that time has passed.
 fn has_changed(before: &RunInfo, after: &RunInfo) -> bool {
     before.owner != after.owner
+        || before.overdue != after.overdue
         || before.row.state != after.row.state
         || before.row.stage != after.row.stage
         || before.row.progress != after.row.progress
@@ -149,11 +150,11 @@ fn lines(runs: Vec<RunInfo>, ledger: &Ledger) -> Result<Vec<Line>> {
 }
 
 fn spend_of(runs: &[RunInfo], ledger: &Ledger) -> Result<HashMap<Text, Sums>> {
-    let Some(earliest) = runs.iter().map(|run| run.row.started_at).min_by(f64::total_cmp) else {
+    if runs.is_empty() {
         return Ok(HashMap::new());
-    };
-    let rollup =
-        ledger.rollup(&spend::Query { by: Dimension::Run, since: Some(earliest.into()), ..Default::default() })?;
+    }
+    let filter = Where { runs: Some(runs.iter().map(|run| run.row.id.clone()).collect()), ..Where::default() };
+    let rollup = ledger.rollup(&Query { by: Dimension::Run, filter, ..Query::default() })?;
     Ok(rollup.groups.into_iter().filter_map(|group| Some((group.key?, group.sums))).collect())
 }
 
@@ -187,8 +188,8 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
     table.add(Column::csv_only("parent_id"), |line| Cell::optional_text(line.run.row.parent_run_id.as_ref()));
     table.add(Column::text("kind", 12), |line| Cell::text(&line.run.row.kind));
     table.add(Column::fixed("run").unless_empty().expendable(8), |line| Cell::run_number(line.run.row.run_number()));
-    table.add(Column::fixed("state"), |line| state_cell(&line.run.row));
-    table.add(Column::csv_only("overdue"), |line| Cell::text(is_overdue(&line.run.row)));
+    table.add(Column::fixed("state"), |line| state_cell(&line.run));
+    table.add(Column::csv_only("overdue"), |line| Cell::text(line.run.overdue));
     table.add(Column::text("stage", 12).unless_empty().expendable(7), |line| {
         let stage = line.run.row.stage.as_ref();
         Cell::optional_text(stage.map(|stage| stage.as_text().map_or_else(|| stage.to_json(), Text::to_string)))
@@ -205,18 +206,14 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
     table.add(Column::number("took").in_csv_as("duration_ms").expendable(5), |line| {
         Cell::if_known(duration_ms(&line.run).map(Value::Span))
     });
-    table.add(Column::number("cost").in_csv_as("cost_usd").unless_empty(), |line| {
+    table.add(Column::cost().unless_empty(), |line| {
         line.spent.map_or(Cell::EMPTY, |sums| Cell::cost(sums.known_amount()))
     });
-    table.add(Column::number("unpriced").in_csv_as("unpriced_calls").unless_empty(), |line| {
+    table.add(Column::unpriced().unless_empty(), |line| {
         Cell::unpriced(line.spent.map_or(0, |sums| sums.unpriced_calls))
     });
     table.add(Column::text("detail", 16).unless_empty().expendable(4), |line| detail_cell(&line.run.row));
     table
-}
-
-fn is_overdue(row: &Row) -> bool {
-    row.is_running() && row.timeout_at().is_some_and(|deadline| deadline < runcore_host::now())
 }
 
 pub fn state_style(state: State) -> Style {
@@ -228,8 +225,8 @@ pub fn state_style(state: State) -> Style {
     }
 }
 
-fn state_cell(row: &Row) -> Cell {
-    if is_overdue(row) {
+fn state_cell(RunInfo { row, overdue, .. }: &RunInfo) -> Cell {
+    if *overdue {
         Cell::labelled("running, overdue", row.state.as_str()).styled(WARNING)
     } else {
         Cell::text(row.state.as_str()).styled(state_style(row.state))

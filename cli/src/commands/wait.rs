@@ -7,7 +7,7 @@ use runcore_host::registry::{State, WaitOptions};
 use crate::args::{self, JsonFlag};
 use crate::exit::{Result, Status};
 use crate::output::{self, Format};
-use crate::records::{self, PathOperand};
+use crate::records::PathOperand;
 
 /// Wait for a run to end
 #[derive(Args)]
@@ -19,7 +19,7 @@ Examples:
   runcore wait 3f2a ~/harness --timeout 10m && echo done"
 )]
 pub struct Wait {
-    /// Any unique start of a run's id
+    /// Any unique start of a run's id, or its role and number, as in feature#12
     #[arg(value_parser = args::text)]
     id: Text,
     #[command(flatten)]
@@ -33,8 +33,9 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(&self) -> Result<Status> {
-        let registry = self.path.records().registry()?;
-        let id = records::find_run(&registry, &self.id)?;
+        let records = self.path.records();
+        let registry = records.registry()?;
+        let id = records.find_run(&self.id)?;
         let options = WaitOptions { timeout: self.timeout };
         let waited = registry.wait(id.clone(), &options)?;
         let row = &waited.run.row;

@@ -8,7 +8,12 @@ use crate::text;
 
 /// Prints an answer as indented JSON.
 pub fn print_json(answer: &impl ToJson) -> Result<()> {
-    print(&escaped_lines(indented(&answer.to_json()).lines()))
+    print_json_text(&answer.to_json())
+}
+
+/// The same for an answer that is compact JSON already.
+pub fn print_json_text(json: &str) -> Result<()> {
+    print(&escaped_lines(indented(json).lines()))
 }
 
 /// Prints each item as a line of JSON.

@@ -1,8 +1,10 @@
 //! The standard streams, and what the terminal behind them can do.
 
 mod json;
+mod progress;
 
-pub use json::{print_json, print_json_lines};
+pub use json::{print_json, print_json_lines, print_json_text};
+pub use progress::ProgressBar;
 
 use std::env;
 use std::io::{self, ErrorKind, IsTerminal, Write};

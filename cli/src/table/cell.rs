@@ -96,6 +96,11 @@ impl Cell {
         Value::Labelled { label: label.into(), exact: exact.to_string() }.into()
     }
 
+    /// What rows are grouped by, or words for its absence.
+    pub fn key(key: Option<impl Display>, absent: &str) -> Self {
+        key.map_or_else(|| Self::labelled(absent, ""), Self::text)
+    }
+
     /// A value, or an empty cell.
     pub fn optional(value: Option<Value>) -> Self {
         value.unwrap_or(Value::Empty).into()
@@ -117,6 +122,13 @@ impl Cell {
     pub fn id(id: impl Display) -> Self {
         let id = id.to_string();
         Self::labelled(text::short_id(&id), id)
+    }
+
+    /// A commit, of which people see the start if it is a hash.
+    pub fn commit(commit: impl Display) -> Self {
+        let commit = commit.to_string();
+        let is_hash = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if is_hash { Self::labelled(&commit[..commit.len().min(12)], &commit) } else { Self::text(commit) }
     }
 
     /// A run's number among those of its role.

@@ -69,6 +69,14 @@ impl Column {
         Self { narrowing: Narrowing::BriefTime, ..Self::fixed(title) }
     }
 
+    pub fn cost() -> Self {
+        Self::number("cost").in_csv_as("cost_usd")
+    }
+
+    pub fn unpriced() -> Self {
+        Self::number("unpriced").in_csv_as("unpriced_calls")
+    }
+
     pub fn csv_only(title: &'static str) -> Self {
         Self { is_in_text: false, ..Self::fixed(title) }
     }

@@ -1,15 +1,18 @@
+mod summary;
+
 use anstyle::Style;
 use clap::Args;
 use runcore_host::Text;
-use runcore_host::history::{Class, GroupBy, Query, Row, Tally};
+use runcore_host::history::{Class, GroupBy, Query, Row};
 
 use super::{DEFAULT_ROWS, FOLLOWER_PAUSE};
 use crate::args::{self, List, TableFlags, WindowFlags};
 use crate::calendar::Calendar;
 use crate::exit::{Failure, Result, Status};
-use crate::output::{self, ACCENT, BAD, FAINT, Format, GOOD, HEADING, PLAIN, WARNING};
+use crate::output::{self, ACCENT, BAD, FAINT, Format, GOOD, WARNING};
 use crate::records::PathOperand;
 use crate::table::{Cell, Column, Table, Value};
+use crate::text;
 
 /// One row for each finished run, with its merge verdict
 #[derive(Args)]
@@ -41,9 +44,9 @@ pub struct History {
     /// Counts and sums in place of rows
     #[arg(long, conflicts_with = "follow")]
     summary: bool,
-    /// Group the summary by role, model or day
-    #[arg(long, value_name = "KEY")]
-    by: Option<GroupBy>,
+    /// Group the summary by any of role, model, day, month, host and stage [default: role]
+    #[arg(long, value_name = "A,B", value_parser = args::words::<GroupBy>)]
+    by: Option<List<GroupBy>>,
     /// Oldest first, and then each run as it ends
     #[arg(short, long)]
     follow: bool,
@@ -95,20 +98,15 @@ impl History {
     }
 
     fn summarise(&self, history: &runcore_host::History, calendar: &Calendar) -> Result<()> {
-        let by = self.by.unwrap_or(GroupBy::Role);
-        let answer = history.summary(by, &self.query())?;
+        let by = List::items(&self.by).unwrap_or_else(|| vec![GroupBy::Role]);
+        let answer = match by[..] {
+            [only] => history.summary(only, &self.query())?,
+            _ => history.summary(by.clone(), &self.query())?,
+        };
         match self.output.format() {
             Format::Json => output::print_json(&answer)?,
             Format::Text if answer.total.runs == 0 => self.print_none()?,
-            format => {
-                let groups = answer.groups.iter();
-                let mut lines = Vec::from_iter(groups.map(|group| Line::Group(group.key.as_ref(), &group.tally)));
-                // In a spreadsheet, a total would be summed with the rest.
-                if format == Format::Text {
-                    lines.push(Line::Total(&answer.total));
-                }
-                summary_table(by, calendar).print(format, &lines)?;
-            }
+            format => summary::print(&answer, &by, format, calendar)?,
         }
         output::report_skipped(&answer.skipped);
         self.report_coverage(answer.covered);
@@ -147,7 +145,7 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
     let mut table = Table::<Row>::new(calendar);
     table.add(Column::time("time").expendable(5), |row| Cell::time(row.ts));
     table.add(Column::fixed("id").unless_empty(), |row| row.run_id.as_ref().map_or(Cell::EMPTY, Cell::id));
-    table.add(Column::text("role", 12), |row| row.role.as_ref().map_or(Cell::labelled("?", ""), Cell::text));
+    table.add(Column::text("role", 12), |row| Cell::key(row.role.as_ref(), "?"));
     table.add(Column::fixed("run").expendable(4), |row| Cell::run_number(row.run));
     table.add(Column::text("result", 18), |row| match &row.result {
         Some(result) => result_cell(&result.to_str(), row.class),
@@ -160,9 +158,11 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
     table.add(Column::number("tokens").unless_empty().expendable(1), |row| {
         Cell::optional(row.tokens.map(Value::Tokens))
     });
-    table.add(Column::number("cost").in_csv_as("cost_usd").unless_empty(), |row| {
-        Cell::optional(row.cost_usd.map(Value::Dollars))
+    table.add(Column::cost().unless_empty(), |row| match row.unpriced_calls {
+        Some(1..) => Cell::cost(row.cost_usd),
+        _ => Cell::optional(row.cost_usd.map(Value::Dollars)),
     });
+    table.add(Column::unpriced().unless_empty(), |row| row.unpriced_calls.map_or(Cell::EMPTY, Cell::unpriced));
     table.add(Column::text("detail", 20).not_in_csv().expendable(6), |row| match (&row.error, &row.summary) {
         (Some(error), Some(summary)) => Cell::error(format!("{error} · {summary}")),
         (Some(error), None) => Cell::error(error),
@@ -175,21 +175,7 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
 }
 
 fn result_cell(result: &str, class: Class) -> Cell {
-    Cell::labelled(result_label(result), result).styled(result_style(result, class))
-}
-
-/// A run's result in everyday words.
-pub fn result_label(result: &str) -> String {
-    match result {
-        "changed" => "merged".into(),
-        "queued" => "waiting to merge".into(),
-        "rejected" => "rejected in review".into(),
-        "review_error" => "review failed".into(),
-        "aborted" => "interrupted".into(),
-        "quiet_killed" => "stalled, resumed".into(),
-        "user_aborted" => "stopped by you".into(),
-        other => other.replace('_', " "),
-    }
+    Cell::labelled(text::result_label(result), result).styled(result_style(result, class))
 }
 
 fn result_style(result: &str, class: Class) -> Style {
@@ -200,41 +186,4 @@ fn result_style(result: &str, class: Class) -> Style {
         Class::Refused => WARNING,
         Class::Problems => BAD,
     }
-}
-
-/// A line of the summary.
-enum Line<'a> {
-    Group(Option<&'a Text>, &'a Tally),
-    Total(&'a Tally),
-}
-
-impl Line<'_> {
-    fn cell(&self, cell_of: impl Fn(&Tally) -> Cell) -> Cell {
-        match self {
-            Self::Group(_, tally) => cell_of(tally).styled(PLAIN),
-            Self::Total(tally) => cell_of(tally).styled(HEADING),
-        }
-    }
-}
-
-fn summary_table<'a>(by: GroupBy, calendar: &'a Calendar) -> Table<'a, Line<'a>> {
-    let mut table = Table::<Line>::new(calendar);
-    table.add(Column::text(by.as_str(), 20), |line| match line {
-        Line::Group(Some(key), _) => Cell::text(key),
-        Line::Group(None, _) => Cell::labelled("(unknown)", ""),
-        Line::Total(_) => Cell::text("total").styled(HEADING),
-    });
-    let mut add = |column, cell_of: fn(&Tally) -> Cell| table.add(column, move |line| line.cell(cell_of));
-    add(Column::number("runs"), |tally| Cell::count(tally.runs));
-    add(Column::number("changes").expendable(7), |tally| Cell::count(tally.changes));
-    add(Column::number("none").expendable(6), |tally| Cell::count(tally.none));
-    add(Column::number("refused").expendable(5), |tally| Cell::count(tally.refused));
-    add(Column::number("problems").expendable(8), |tally| Cell::count(tally.problems));
-    add(Column::number("tokens").expendable(3), |tally| Value::Tokens(tally.tokens as u64).into());
-    add(Column::number("cost").in_csv_as("cost_usd"), |tally| Value::Dollars(tally.cost_usd).into());
-    add(Column::number("time").in_csv_as("duration_ms").expendable(2), |tally| {
-        Cell::if_known(tally.duration_ms.map(Value::Span))
-    });
-    add(Column::time("last change").in_csv_as("last_change").expendable(1), |tally| Cell::time(tally.last_change_ts));
-    table
 }

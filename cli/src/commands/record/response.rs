@@ -1,0 +1,63 @@
+//! Telling a row of the ledger from a provider's whole response, and taking from that what the ledger keeps.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+/// The members of a JSON object, with their values as they were written.
+pub type Object = BTreeMap<String, Box<RawValue>>;
+
+/// Keys that some provider's response has, and a row does not.
+const RESPONSE_KEYS: [&str; 12] = [
+    "id",
+    "object",
+    "choices",
+    "content",
+    "output",
+    "candidates",
+    "usageMetadata",
+    "totalUsage",
+    "stopReason",
+    "finishReason",
+    "message",
+    "response",
+];
+
+/// The row for a line of input. Of a response it keeps the id, the model and the usage, and never the content.
+pub fn row_of(json: &[u8]) -> Result<Object, String> {
+    let object: Object = serde_json::from_slice(json)
+        .map_err(|error| if error.is_data() { "not a JSON object" } else { "not valid JSON" }.to_owned())?;
+    let has = |key: &str| object.contains_key(key);
+    let is_response = RESPONSE_KEYS.into_iter().any(has) && !has("tokens") && !has("cost");
+    if is_response {
+        return row_of_response(&object).ok_or_else(|| "this response has no usage".into());
+    }
+    if ["usage", "tokens", "cost", "costUsd", "model"].into_iter().any(has) {
+        Ok(object)
+    } else {
+        Err("it has no usage, tokens or cost".into())
+    }
+}
+
+fn row_of_response(response: &Object) -> Option<Object> {
+    // An event of a stream wraps the response, and the `ai` SDK keeps the id and the model there.
+    let inner: Object = ["response", "message"]
+        .into_iter()
+        .find_map(|key| serde_json::from_str(response.get(key)?.get()).ok())
+        .unwrap_or_default();
+    let find = |keys: &[&str]| {
+        let values = [response, &inner].into_iter().flat_map(|object| keys.iter().filter_map(|&key| object.get(key)));
+        values.into_iter().find(|value| value.get() != "null").cloned()
+    };
+    let mut row = Object::from([("usage".to_owned(), find(&["totalUsage", "usage", "usageMetadata"])?)]);
+    if let Some(model) = find(&["model", "modelVersion", "modelId"]) {
+        row.insert("model".into(), model);
+    }
+    if let Some(tier) = find(&["service_tier"]) {
+        row.insert("serviceTier".into(), tier);
+    }
+    if let Some(id) = find(&["id", "responseId"]).filter(|id| id.get().starts_with('"')) {
+        row.insert("key".into(), id);
+    }
+    Some(row)
+}

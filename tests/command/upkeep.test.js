@@ -1,0 +1,38 @@
+'use strict';
+// `index`, `prune` and `copy`.
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { scratch } = require('../support');
+const { SAMPLE, commandTest, inTerminal } = require('./support.js');
+
+function copyOfSample(t) {
+  const home = scratch(t);
+  fs.cpSync(SAMPLE, home, { recursive: true });
+  return home;
+}
+
+const QUERIES = [['history', '-n', '100'], ['spend', '--by', 'day,role'], ['merges']];
+const answersOf = (runcore, home) => QUERIES.map((args) => runcore.json([...args, home]));
+
+commandTest('index takes a folder or a file of any name, and changes no answer', (t, runcore) => {
+  const home = copyOfSample(t);
+  const sizeOf = (name) => fs.statSync(path.join(home, name)).size;
+  const { log, ledger } = runcore.json(['index', home]);
+  assert.deepEqual([log.recordBytes, ledger.recordBytes], [sizeOf('events.jsonl'), sizeOf('spend-ledger.jsonl')]);
+  assert.ok(log.indexBytes > 0 && ledger.indexBytes > 0);
+  assert.deepEqual(answersOf(runcore, home), answersOf(runcore, SAMPLE));
+
+  for (const [name, kind] of [['events.jsonl', 'log'], ['spend-ledger.jsonl', 'ledger']]) {
+    const file = path.join(scratch(t), 'mine.jsonl');
+    fs.copyFileSync(path.join(SAMPLE, name), file);
+    const { stdout, stderr } = runcore(['index', file]);
+    assert.match(stdout, new RegExp(`^the ${kind} has [^\\n]*\\n$`));
+    assert.equal(stderr, '');
+  }
+});
+
+commandTest('index shows its progress on a terminal', inTerminal, (t, runcore) => {
+  assert.match(runcore.terminal('runcore index', { cwd: copyOfSample(t) }).stdout, /indexing the log [█░]+ \d+% of/);
+});
