@@ -66,6 +66,9 @@ typedef struct runcore_recorder runcore_recorder;
 // A recorder's run that this process owns.
 typedef struct runcore_recorded_run runcore_recorded_run;
 
+// A recorder's run that this process works for and does not own.
+typedef struct runcore_attached_run runcore_attached_run;
+
 // How a call went. Later versions may add failures.
 typedef enum {
   // It succeeded.
@@ -94,6 +97,8 @@ typedef enum {
   RUNCORE_BUSY = 11,
   // A budget that covers the run is spent.
   RUNCORE_OVER_BUDGET = 12,
+  // A call under a budget has no price. This is only ever a warning.
+  RUNCORE_UNPRICED = 13,
 } runcore_status;
 
 // What kind of result a run had.
@@ -150,10 +155,14 @@ typedef enum {
 typedef enum {
   // It may go on.
   RUNCORE_STOP_NONE = 0,
-  // Someone cancelled it, or its registry was closed.
+  // Someone cancelled it or an ancestor, or its registry was closed.
   RUNCORE_STOP_CANCELLED = 1,
-  // It has outlived its `timeoutMs`.
+  // It or an ancestor has outlived its `timeoutMs`.
   RUNCORE_STOP_TIMED_OUT = 2,
+  // A budget that covers it is spent.
+  RUNCORE_STOP_OVER_BUDGET = 3,
+  // Its owner was taken for dead, and somebody else has ended it.
+  RUNCORE_STOP_FENCED = 4,
 } runcore_stop;
 
 // UTF-8 that the library owns. It is followed by a NUL, and may also hold one where the JSON had \u0000.
@@ -419,7 +428,7 @@ typedef struct {
   double started_at;
   // When it ended.
   double ended_at;
-  // The time since a running run's last stage, or else since it began.
+  // The time since a running run's last stage or call, or else since it began.
   double idle_ms;
   // What started it.
   runcore_str command;
@@ -445,6 +454,10 @@ typedef struct {
   double cancel_requested_at;
   // When its time budget runs out.
   double timeout_at;
+  // Whether it is still running although that time has passed.
+  bool overdue;
+  // Whether a stop of its parent passes it by.
+  bool detached;
 } runcore_run_info;
 
 // Some runs of the index.
@@ -455,9 +468,10 @@ typedef struct {
   size_t count;
 } runcore_runs;
 
-// Damage that a registry's writes have put right.
+// What has gone wrong without failing a call.
 typedef struct {
-  // One RUNCORE_CORRUPT for each damaged index that was set aside. Its message names the copy.
+  // RUNCORE_CORRUPT for a damaged index that was set aside, RUNCORE_CLOSED for a run that somebody else had ended,
+  // and RUNCORE_UNPRICED for a model with no price under a budget.
   const runcore_error *const *items;
   // How many items there are.
   size_t count;
@@ -470,6 +484,104 @@ typedef struct {
   // All of its steps.
   double total;
 } runcore_steps;
+
+// A run that may still be running.
+typedef struct {
+  // Its id.
+  runcore_str run_id;
+  // Its role.
+  runcore_str role;
+  // Its number among its role's runs, or 0 if no recorder began it.
+  uint64_t run;
+  // Its state in the registry.
+  runcore_state state;
+  // Its result, once it has ended. For a change, that is the merge's verdict, or "queued" while there is none.
+  runcore_str result;
+  // Its latest stage.
+  runcore_str stage;
+  // The model that it began with.
+  runcore_str model;
+  // The machine that it began on.
+  runcore_str host;
+  // The project that it began with.
+  runcore_str project;
+  // The tag that it began with.
+  runcore_str tag;
+  // The run that led to it.
+  runcore_str parent_run_id;
+  // When it began.
+  double started_at;
+  // When it ended.
+  double ended_at;
+  // How long it took, or has taken so far.
+  double duration_ms;
+  // The tokens of its own calls.
+  uint64_t tokens;
+  // The dollars of its own calls.
+  double cost_usd;
+  // How many of its own calls have no price.
+  uint64_t unpriced_calls;
+  // What it says it did.
+  runcore_str summary;
+  // What went wrong.
+  runcore_str error;
+  // The commit of its change.
+  runcore_str commit;
+} runcore_run_summary;
+
+// One visit to a stage.
+typedef struct {
+  // Its name.
+  runcore_str name;
+  // When the run entered it.
+  double started_at;
+  // The time until the next stage, the run's end or now.
+  double duration_ms;
+  // The run's own calls in it.
+  const runcore_sums *spend;
+} runcore_stage;
+
+// One attempt to merge a change.
+typedef struct {
+  // The commit that was tried.
+  runcore_str commit;
+  // When it was queued.
+  double queued_at;
+  // Its latest verdict, if it has one.
+  runcore_str result;
+  // Why it failed or was rejected.
+  runcore_str reason;
+  // When it got that verdict.
+  double judged_at;
+} runcore_merge_attempt;
+
+// All that is known of one run.
+typedef struct {
+  // The run itself.
+  const runcore_run_summary *run;
+  // The `meta` that it began with, as JSON.
+  runcore_str meta;
+  // Its stages in order.
+  const runcore_stage *const *stages;
+  // How many stages there are.
+  size_t stage_count;
+  // Its own calls.
+  const runcore_sums *own_spend;
+  // Those and the calls of all its descendants.
+  const runcore_sums *total_spend;
+  // Its budget in dollars, if it has one.
+  double budget_limit;
+  // That limit less the total's amount. It is negative once the limit is passed.
+  double budget_remaining;
+  // The runs that it led to directly, in the order in which they began.
+  const runcore_run_summary *const *children;
+  // How many children there are.
+  size_t child_count;
+  // The attempts to merge its change, in order.
+  const runcore_merge_attempt *const *merges;
+  // How many attempts there are.
+  size_t merge_count;
+} runcore_description;
 
 // A change on its way to being merged.
 typedef struct {
@@ -618,7 +730,7 @@ runcore_status runcore_registry_new(const char *home, const char *options, runco
 
 // Starts a run that this process owns. If this fails, there is no run.
 //
-// options: {command, total, parentRunId, meta, timeoutMs}
+// options: {command, total, parentRunId, detached, meta, timeoutMs, maxConcurrent}
 runcore_status runcore_registry_begin(const runcore_registry *registry,
                                       const char *kind,
                                       const char *options,
@@ -651,10 +763,11 @@ runcore_status runcore_registry_cancel(const runcore_registry *registry, const c
 // selection: {ids, kind}, with at least one of the two
 runcore_status runcore_registry_supersede(const runcore_registry *registry, const char *selection, size_t *out);
 
-// The damage that writes have put right since the last call.
+// What has gone wrong since the last call without failing a call.
 runcore_status runcore_registry_take_warnings(const runcore_registry *registry, runcore_warnings **out);
 
 // Ends this registry's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.
+// Closing a recorder's registry closes the recorder.
 runcore_status runcore_registry_close(const runcore_registry *registry);
 
 // Frees a registry without closing it: its runs go on until they end or are freed.
@@ -678,7 +791,7 @@ void runcore_run_free(runcore_run *run);
 
 // Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
 //
-// options: {prices, rotate, maxRecords}
+// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs}
 runcore_status runcore_recorder_open(const char *home, const char *options, runcore_recorder **out);
 
 // A new handle to the recorder's registry.
@@ -695,10 +808,20 @@ runcore_status runcore_recorder_ledger(const runcore_recorder *recorder, runcore
 
 // Starts a run that this process owns, with the next number of its role.
 //
-// options: {role, model, parentRunId, meta, timeoutMs}, of which `role` is needed
+// options: {role, model, project, tag, parentRunId, detached, meta, timeoutMs, budgetUsd, maxConcurrent}; `role` is needed
 runcore_status runcore_recorder_begin(const runcore_recorder *recorder,
                                       const char *options,
                                       runcore_recorded_run **out);
+
+// A handle for recording stages and calls of a run that some other handle or process owns.
+runcore_status runcore_recorder_attach(const runcore_recorder *recorder,
+                                       const char *run_id,
+                                       runcore_attached_run **out);
+
+// The account of any run, running or however old. It never writes or waits for a lock.
+runcore_status runcore_recorder_describe(const runcore_recorder *recorder,
+                                         const char *run_id,
+                                         runcore_description **out);
 
 // Logs that a run's change has merged. This call and the next two change nothing after a final verdict. Unless `out`
 // is NULL, they give the merge as it then stands, as a list of one.
@@ -764,6 +887,23 @@ runcore_status runcore_recorded_run_end(const runcore_recorded_run *run,
 
 // Frees a recorded run. If it has not ended, it fails.
 void runcore_recorded_run_free(runcore_recorded_run *run);
+
+// As runcore_run_stage.
+runcore_status runcore_attached_run_stage(const runcore_attached_run *run,
+                                          const char *name,
+                                          const runcore_steps *progress);
+
+// As runcore_recorded_run_spend, but a call that comes after the run's end still counts in the ledger.
+runcore_status runcore_attached_run_spend(const runcore_attached_run *run, const char *row);
+
+// Frees the handle. The run stays as it is.
+void runcore_attached_run_free(runcore_attached_run *run);
+
+// The whole answer as JSON: {run, meta, stages, spend, children, merges}.
+runcore_status runcore_description_json(const runcore_description *description, runcore_str *out);
+
+// Frees the answer and all that it points to.
+void runcore_description_free(runcore_description *description);
 
 // The whole answer as JSON: {events, cursor, skipped} of a read, or {events, skipped, reset, more} of a poll.
 runcore_status runcore_events_json(const runcore_events *events, runcore_str *out);

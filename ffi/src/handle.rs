@@ -4,7 +4,7 @@ use std::process;
 
 use runcore::{Error, ErrorCode, Result};
 use runcore_host::history::RowFollower;
-use runcore_host::recorder::RecordedRun;
+use runcore_host::recorder::{Attached, RecordedRun};
 use runcore_host::registry::Run;
 use runcore_host::{EventLog, Follower, History, Ledger, Recorder, Registry};
 
@@ -21,12 +21,13 @@ pub type runcore_registry = Handle<Registry>;
 pub type runcore_run = Handle<Labelled<Run>>;
 pub type runcore_recorder = Handle<Recorder>;
 pub type runcore_recorded_run = Handle<Labelled<RecordedRun>>;
+pub type runcore_attached_run = Handle<Attached>;
 
 /// The header lets threads share these.
 const _: () = {
     const fn is_shared<T: Send + Sync>() {}
     is_shared::<(runcore_log, runcore_history, runcore_ledger, runcore_registry, runcore_recorder)>();
-    is_shared::<(runcore_run, runcore_recorded_run, runcore_follower, runcore_row_follower)>();
+    is_shared::<(runcore_run, runcore_recorded_run, runcore_attached_run, runcore_follower, runcore_row_follower)>();
 };
 
 /// A value, with a string that C borrows from it: a run's id, or a follower's cursor.
@@ -63,11 +64,12 @@ impl Contents for Labelled<RecordedRun> {
     fn drop_inherited(self) {}
 }
 
+impl Contents for Attached {
+    fn drop_inherited(self) {}
+}
+
 impl Contents for Recorder {
-    fn drop_inherited(self) {
-        self.history().clone().drop_inherited();
-        self.ledger().clone().drop_inherited();
-    }
+    fn drop_inherited(self) {}
 }
 
 pub struct Handle<T> {

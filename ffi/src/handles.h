@@ -24,3 +24,6 @@ typedef struct runcore_recorder runcore_recorder;
 
 // A recorder's run that this process owns.
 typedef struct runcore_recorded_run runcore_recorded_run;
+
+// A recorder's run that this process works for and does not own.
+typedef struct runcore_attached_run runcore_attached_run;

@@ -8,13 +8,14 @@ use runcore_host::recorder::{Ending, Failure, Merge, Retry};
 use runcore_host::registry::Steps;
 use runcore_host::{Recorder, now};
 
+use crate::answer::description::runcore_description;
 use crate::answer::hand_out;
 use crate::answer::runs::{runcore_merges, runcore_runs};
 use crate::argument::{Utf8, fill};
 use crate::error::{guard, runcore_status};
 use crate::handle::{
-    self, Labelled, get, runcore_history, runcore_ledger, runcore_log, runcore_recorded_run, runcore_recorder,
-    runcore_registry,
+    self, Labelled, get, runcore_attached_run, runcore_history, runcore_ledger, runcore_log, runcore_recorded_run,
+    runcore_recorder, runcore_registry,
 };
 use crate::registry::{runcore_steps, runcore_stop, state_of};
 use crate::text::{Terminated, runcore_str};
@@ -89,6 +90,26 @@ pub extern "C" fn runcore_recorder_begin(
             Ok(handle::new(Labelled { label: Terminated::new(&**run.id()), value: run }))
         })
     })
+}
+
+/// A handle for recording stages and calls of a run that some other handle or process owns.
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_recorder_attach(
+    recorder: Option<&runcore_recorder>,
+    run_id: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_attached_run>>,
+) -> runcore_status {
+    guard(|| fill(out, || get("recorder", recorder)?.attach(run_id.required("run_id")?).map(handle::new)))
+}
+
+/// The account of any run, running or however old. It never writes or waits for a lock.
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_recorder_describe(
+    recorder: Option<&runcore_recorder>,
+    run_id: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_description>>,
+) -> runcore_status {
+    guard(|| fill(out, || get("recorder", recorder)?.describe(run_id.required("run_id")?).map(hand_out)))
 }
 
 /// Logs that a run's change has merged. This call and the next two change nothing after a final verdict. Unless `out`
@@ -239,5 +260,27 @@ pub extern "C" fn runcore_recorded_run_end(
 /// Frees a recorded run. If it has not ended, it fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorded_run_free(run: Option<Box<runcore_recorded_run>>) {
+    handle::free(run);
+}
+
+/// As runcore_run_stage.
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_attached_run_stage(
+    run: Option<&runcore_attached_run>,
+    name: Utf8,
+    progress: Option<&runcore_steps>,
+) -> runcore_status {
+    guard(|| get("run", run)?.stage(name.required("name")?, progress.map(Steps::from)))
+}
+
+/// As runcore_recorded_run_spend, but a call that comes after the run's end still counts in the ledger.
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_attached_run_spend(run: Option<&runcore_attached_run>, row: Utf8) -> runcore_status {
+    guard(|| get("run", run)?.spend_json(row.required("row")?.as_bytes(), now()))
+}
+
+/// Frees the handle. The run stays as it is.
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_attached_run_free(run: Option<Box<runcore_attached_run>>) {
     handle::free(run);
 }

@@ -189,7 +189,7 @@ pub extern "C" fn runcore_registry_supersede(
     guard(|| fill(out, || get("registry", registry)?.supersede(&selection.required_object("selection")?)))
 }
 
-/// The damage that writes have put right since the last call.
+/// What has gone wrong since the last call without failing a call.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_registry_take_warnings(
     registry: Option<&runcore_registry>,

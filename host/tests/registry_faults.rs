@@ -88,6 +88,7 @@ fn fail_each_operation(set_up: fn() -> Scene, call: fn(&mut Scene) -> Result<()>
             let case = format!("{fault:?} after {operation} operations");
             let mut scene = set_up();
             let was_damaged = scene.machine.get(INDEX).is_some_and(|bytes| bytes == ZEROS);
+            let found_there = scene.litter();
             scene.process.fail_after(operation, fault);
             let mut answer = call(&mut scene);
             if scene.process.heal() {
@@ -103,7 +104,8 @@ fn fail_each_operation(set_up: fn() -> Scene, call: fn(&mut Scene) -> Result<()>
                 );
             }
             if !scene.process.is_dead() {
-                assert_eq!(scene.litter(), [""; 0], "{case}");
+                let is_untouched = answer.is_err() && scene.litter() == found_there;
+                assert!(scene.litter().is_empty() || is_untouched, "{case}: {:?}", scene.litter());
                 assert!(scene.machine.locks_held() <= 1, "{case}: only the owner's lock may stay");
                 if retries && answer.is_err() {
                     answer = call(&mut scene);

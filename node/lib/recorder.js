@@ -98,6 +98,11 @@ class Recorder {
     return new AttachedRun(this.#owner, await this.#recorder.attach(stringArgument('runId', runId)), runId);
   }
 
+  /** @param {string} runId */
+  async describe(runId) {
+    return JSON.parse(await this.#recorder.describe(stringArgument('runId', runId)));
+  }
+
   /** @param {Pick<api.Merge, 'runId'>} merge */
   async mergeDone(merge) {
     return this.#owner.write(this.#recorder.mergeDone(runIdOf(merge)));

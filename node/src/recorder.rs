@@ -63,6 +63,13 @@ impl NativeRecorder {
         promise(move || recorder.attach(run_id).map(NativeAttached))
     }
 
+    /// `Recorder.describe`.
+    #[napi]
+    pub fn describe(&self, run_id: Str) -> Promise<Str> {
+        let recorder = self.0.clone();
+        promise(move || Ok(Str::json(&recorder.describe(run_id)?)))
+    }
+
     /// `Recorder.reconcile`.
     #[napi]
     pub fn reconcile(&self) -> Answer<QueuedWrite> {

@@ -21,6 +21,11 @@ export class RuncoreError extends Error {
   cause?: Error & { code?: string; errno?: number };
 }
 
+/** What a run's signal aborts with once a budget that covers it is spent. Its `code` is `over-budget`. */
+export class BudgetError extends RuncoreError {
+  constructor(message: string);
+}
+
 /** The lines and values that a read could not use. The first 100 are listed. */
 export interface Skipped {
   count: number;
@@ -304,15 +309,32 @@ export interface RecorderOptions {
   rotate?: Rotation;
   /** How many ended runs of each role the index keeps. Default 50. History is not affected. */
   maxRecords?: number;
+  /** How long a write waits for one holder of the index's lock. Default 10,000. */
+  lockTimeoutMs?: number;
+  /** The dollars that all calls of one day may cost. Then this recorder's runs are stopped, and it begins no more. */
+  dailyBudgetUsd?: number;
+  /** The IANA name of the zone in which that day is cut. The default is the local zone. */
+  timeZone?: string;
 }
 
 export interface RecordedRunOptions {
   role: string;
-  /** Also the default for the run's spend. */
+  /** Also the default for the run's spend, as are `project` and `tag`. */
   model?: string;
+  project?: string;
+  tag?: string;
+  /** The run that led to it. When that run is asked to stop, so is this one. */
   parentRunId?: string;
+  /** Whether it goes on when an ancestor is cancelled, or runs out of time or money. */
+  detached?: boolean;
+  /** Any JSON of your own, of at most 64 KiB and 64 levels. */
   meta?: unknown;
+  /** Its time budget, after which its signal aborts. */
   timeoutMs?: number;
+  /** The dollars that it and its descendants may spend, after which their signals abort. */
+  budgetUsd?: number;
+  /** `begin` fails with `busy` if this many runs of the role are alive. */
+  maxConcurrent?: number;
 }
 
 export interface Ending {
@@ -320,8 +342,8 @@ export interface Ending {
   /** The change that the run made. If the run succeeded, it is queued to merge. */
   commit?: string;
   summary?: string;
-  /** What went wrong. Of an `Error`, its message is kept. */
-  error?: string | Error;
+  /** What went wrong: anything that was thrown. Of an `Error`, its message is kept. */
+  error?: unknown;
 }
 
 /** A change on its way to being merged. */
@@ -334,16 +356,62 @@ export interface Merge {
   lastResult: string | null;
 }
 
-/** A recorded run that this process owns. */
-export interface RecordedRun {
+/** A run that may still be running. The fields that a row of history has mean the same here. */
+export interface RunSummary {
+  runId: string;
+  role: string;
+  run: number | null;
+  state: RunState;
+  /** `null` while it is running. */
+  result: Row['result'];
+  stage: string | null;
+  model: string | null;
+  host: string | null;
+  project: string | null;
+  tag: string | null;
+  parentRunId: string | null;
+  startedAt: number;
+  endedAt: number | null;
+  /** How long it took, or has taken so far. */
+  durationMs: number;
+  tokens: number;
+  costUsd: number | null;
+  unpricedCalls: number;
+  summary: string | null;
+  error: string | null;
+  commit: string | null;
+}
+
+/** All that is known of one run. */
+export interface Description {
+  run: RunSummary;
+  /** The `meta` that it began with, or `null`. */
+  meta: any;
+  /** In order. A stage that it came back to is there once for each visit. */
+  stages: { name: string; startedAt: number; durationMs: number; spend: Sums }[];
+  /** Its own calls, those of its whole tree, and the latter against its `budgetUsd`. */
+  spend: { own: Sums; total: Sums; budget: NonNullable<Rollup['budget']> | null };
+  /** The runs that it led to directly, in the order in which they began. */
+  children: RunSummary[];
+  /** The attempts to merge its change, in order. */
+  merges: { commit: string; queuedAt: number; result: string | null; reason: string | null; judgedAt: number | null }[];
+}
+
+/** A recorded run that this process works for. */
+export interface AttachedRun {
   readonly id: string;
+  /** Logs the stage that the run has reached and, if given, its progress. Its later calls carry that stage. */
+  stage(name: string, progress?: Steps): Promise<void>;
+  /** Records a call, even one that is over a budget. */
+  spend(row: SpendRow): void;
+}
+
+/** A recorded run that this process owns. Once it has been ended, `spend` throws `closed`. */
+export interface RecordedRun extends AttachedRun {
   /** Its number among its role's runs. */
   readonly number: number;
-  /** Aborts with an `AbortError` on `cancel` or `close`, or a `TimeoutError` after `timeoutMs`. */
+  /** Aborts with an `AbortError` on `cancel` or `close`, a `TimeoutError` after `timeoutMs`, or a `BudgetError`. */
   readonly signal: AbortSignal;
-  stage(name: string, progress?: Steps): Promise<void>;
-  /** Records a call. It throws `closed` once the run has ended. */
-  spend(row: SpendRow): void;
   /** Ends the run durably. The first ending stands, and after a failure this can be called again. */
   end(ending: Ending): Promise<Merge | undefined>;
 }
@@ -359,7 +427,12 @@ export class Recorder {
   readonly ledger: Ledger;
   /** The runs of dead owners that `open` ended. */
   readonly recovered: RunRow[];
+  /** Rejects with `over-budget` or `busy` if a limit forbids the run, which then leaves no trace. */
   begin(options: RecordedRunOptions): Promise<RecordedRun>;
+  /** For a process that works for a run which it does not own. Rejects with `unknown-run` if there is none. */
+  attach(runId: string): Promise<AttachedRun>;
+  /** The account of any run, running or however old. Rejects with `unknown-run` if there is none. */
+  describe(runId: string): Promise<Description>;
   /** Each of these three gives the merge as it then stands. After a final verdict they change nothing. */
   mergeDone(merge: Pick<Merge, 'runId'>): Promise<Merge>;
   mergeFailed(merge: Pick<Merge, 'runId'>, failure: { reason?: string; final?: boolean }): Promise<Merge>;

@@ -50,6 +50,7 @@ export interface NativeRecorder {
   finishOpening(): Queued<string>;
   begin(options: string): Queued<NativeRecordedRun>;
   attach(runId: string): Promise<NativeAttached>;
+  describe(runId: string): Promise<string>;
   reconcile(): Queued<string>;
   pendingMerges(): Promise<string>;
   mergeDone(runId: string): Queued<string>;

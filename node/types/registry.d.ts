@@ -19,8 +19,12 @@ export interface BeginOptions {
   command?: string;
   /** How many steps it has. */
   total?: number;
-  /** The run that led to it. */
+  /** The run that led to it. When that run is asked to stop, so is this one. */
   parentRunId?: string;
+  /** Whether it goes on when an ancestor is cancelled or runs out of time. */
+  detached?: boolean;
+  /** `begin` fails with `busy` if this many runs of the kind are alive. */
+  maxConcurrent?: number;
   /** Any JSON of your own, of at most 64 KiB and 64 levels. */
   meta?: unknown;
   /** Its time budget, after which its signal aborts. */
@@ -38,8 +42,8 @@ export interface Outcome {
   state: Exclude<RunState, 'running'>;
   /** Where its result is. */
   resultRef?: string;
-  /** Why it did not succeed. */
-  failure?: string | Error;
+  /** Why it did not succeed: anything that was thrown. Of an `Error`, its message is kept. */
+  failure?: unknown;
 }
 
 export interface RunFilter {
@@ -84,10 +88,13 @@ export interface RunRow {
   meta?: unknown;
   timeoutAt?: number;
   cancelRequestedAt?: number;
+  detached?: boolean;
   /** Present if the index has the run as running. If it is `dead`, the run is shown as a failed orphan. */
   owner?: Liveness;
-  /** The time since a running run's last `stage`, or else since it began. */
+  /** The time since a running run's last stage or call, or else since it began. */
   idleMs?: number;
+  /** Whether a running run has outlived its `timeoutMs`. */
+  overdue?: boolean;
   [other: string]: unknown;
 }
 
@@ -114,7 +121,7 @@ export class Registry {
   find(id: string): Promise<RunRow | undefined>;
   /** Waits until anybody's run has ended or its owner has died. Rejects with `unknown-run` if there is none. */
   wait(id: string, options?: WaitOptions): Promise<Waited>;
-  /** Asks a run's owner, in whatever process, to stop it. */
+  /** Asks a run's owner, in whatever process, to stop it. The request reaches its descendants too. */
   cancel(id: string): Promise<CancelAnswer>;
   /** Marks runs as made obsolete, and counts those that had no mark. It stops none of them. */
   supersede(selection: Selection): Promise<number>;

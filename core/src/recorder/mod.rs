@@ -14,6 +14,7 @@
 mod begin;
 mod budget;
 mod counters;
+mod description;
 mod ending;
 mod merges;
 mod record;
@@ -26,6 +27,7 @@ pub use begin::inherited_limits;
 pub use budget::{Limit, Meter, Scope, checked_budget};
 #[doc(hidden)]
 pub use counters::Counters;
+pub use description::{Description, MergeAttempt, RunSpend, RunSummary, Stage};
 pub use ending::{End, Ending};
 pub use merges::{Failure, MergeUpdate, Retry};
 pub use record::Record;

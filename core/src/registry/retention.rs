@@ -42,10 +42,16 @@ impl Index {
             let awaited = OrderedSet::from_iter(awaited());
             surplus.retain(|row| !awaited.contains(&row.id));
         }
-        let surplus = OrderedSet::from_iter(surplus.into_iter().map(|row| row.id.clone()));
-        if !surplus.is_empty() {
-            self.link_past(&surplus);
-            self.entries.retain(|id, _| !surplus.contains(id));
+        self.drop_ended(&Vec::from_iter(surplus.into_iter().map(|row| row.id.clone())));
+    }
+
+    /// Drops those of these runs that have ended. A stop of theirs still reaches the runs below them.
+    pub fn drop_ended(&mut self, ids: &[Text]) {
+        let has_ended = |id: &&Text| self.get(id).is_some_and(|row| !row.is_running());
+        let leaving = OrderedSet::from_iter(ids.iter().filter(has_ended).cloned());
+        if !leaving.is_empty() {
+            self.link_past(&leaving);
+            self.entries.retain(|id, _| !leaving.contains(id));
         }
     }
 }

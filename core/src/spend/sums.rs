@@ -22,6 +22,15 @@ pub struct Sums {
 }
 
 impl Sums {
+    /// What these calls used together.
+    pub fn of_calls<'a>(calls: impl IntoIterator<Item = &'a super::Call>) -> Self {
+        let mut totals = Totals::default();
+        for call in calls {
+            totals.add(&Totals::of_call(call.amount.and_then(Money::from_dollars), call.tokens));
+        }
+        totals.to_sums()
+    }
+
     /// The amount, unless there are calls and none of them has one.
     pub fn known_amount(&self) -> Option<f64> {
         (self.calls == 0 || self.unpriced_calls < self.calls).then_some(self.amount)

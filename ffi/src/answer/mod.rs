@@ -1,5 +1,6 @@
 //! Answers as plain structs. C holds a pointer to the struct, and all that it points to is freed with it.
 
+pub mod description;
 pub mod events;
 pub mod history;
 pub mod runs;

@@ -66,7 +66,7 @@ pub struct runcore_run_info {
     started_at: f64,
     /// When it ended.
     ended_at: f64,
-    /// The time since a running run's last stage, or else since it began.
+    /// The time since a running run's last stage or call, or else since it began.
     idle_ms: f64,
     /// What started it.
     command: runcore_str,
@@ -92,6 +92,10 @@ pub struct runcore_run_info {
     cancel_requested_at: f64,
     /// When its time budget runs out.
     timeout_at: f64,
+    /// Whether it is still running although that time has passed.
+    overdue: bool,
+    /// Whether a stop of its parent passes it by.
+    detached: bool,
 }
 
 impl View<Row> for runcore_run_info {
@@ -118,6 +122,8 @@ impl View<Row> for runcore_run_info {
             superseded_at: or_nan(row.superseded_at),
             cancel_requested_at: or_nan(row.cancel_requested_at()),
             timeout_at: or_nan(row.timeout_at()),
+            overdue: false,
+            detached: row.is_detached(),
         }
     }
 }
@@ -130,7 +136,12 @@ impl View<RunInfo> for runcore_run_info {
             Some(Liveness::Dead) => runcore_owner::RUNCORE_OWNER_DEAD,
             Some(Liveness::Unknown) => runcore_owner::RUNCORE_OWNER_UNKNOWN,
         };
-        Self { owner, idle_ms: or_nan(run.idle.map(|idle| idle.as_millis() as f64)), ..Self::of(&run.row, arena) }
+        Self {
+            owner,
+            overdue: run.overdue,
+            idle_ms: or_nan(run.idle.map(|idle| idle.as_millis() as f64)),
+            ..Self::of(&run.row, arena)
+        }
     }
 }
 
@@ -194,10 +205,11 @@ impl View<Vec<Merge>> for runcore_merges {
     }
 }
 
-/// Damage that a registry's writes have put right.
+/// What has gone wrong without failing a call.
 #[repr(C)]
 pub struct runcore_warnings {
-    /// One RUNCORE_CORRUPT for each damaged index that was set aside. Its message names the copy.
+    /// RUNCORE_CORRUPT for a damaged index that was set aside, RUNCORE_CLOSED for a run that somebody else had ended,
+    /// and RUNCORE_UNPRICED for a model with no price under a budget.
     items: *const *const runcore_error,
     /// How many items there are.
     count: usize,

@@ -69,7 +69,8 @@ pub trait RunStore: Debug + Send + Sync {
     /// the error's message names another holder. After any other error the change may or may not have been stored.
     fn update(&self, patience: Duration, edit: &mut dyn FnMut(&mut Index) -> Result<Edit>) -> Result<()>;
 
-    /// Shows that the owner with this name is alive, for as long as the lease is held. It is called within an update.
+    /// Shows that the owner with this name is alive, for as long as the lease is held. It is called within an update,
+    /// with the index as that found it.
     fn enrol(&self, owner: &str, index: &Index) -> Result<Box<dyn Lease>>;
 
     /// Whether the owner of a running row lives. It goes by [`Row::owner_lock`], and a row that names no owner at all

@@ -6,6 +6,7 @@ use runcore::spend::{Money, charges};
 use runcore::time::{Clock, Zone};
 use runcore::{Result, Text};
 
+use super::describe::query;
 use super::follow::{Reached, SHORT_READ_BYTES, read_after};
 use crate::backend::Tail;
 use crate::spend::{Query, Where};
@@ -134,12 +135,14 @@ impl Budgets {
 }
 
 fn exact_spend(ledger: &Ledger, scope: &Scope) -> Result<Money> {
-    let query = match scope {
-        Scope::Tree(id) => Query { filter: Where { run: Some(id.clone()), ..Where::default() }, ..Query::default() },
-        Scope::Day { since, until } => {
-            Query { since: Some((*since as f64).into()), until: Some((*until as f64).into()), ..Query::default() }
-        }
+    let query = match *scope {
+        Scope::Tree(ref id) => query(Where { run: Some(id.clone()), ..Where::default() }, None),
+        Scope::Day { since, until } => Query {
+            since: Some((since as f64).into()),
+            until: Some((until as f64).into()),
+            ..query(Where::default(), None)
+        },
     };
-    let dollars = ledger.rollup(&Query { time_zone: Some("UTC".into()), ..query })?.total.amount;
+    let dollars = ledger.rollup(&query)?.total.amount;
     Ok(Money::from_dollars(dollars.min(Money::MAX_DOLLARS)).unwrap_or_default())
 }

@@ -18,6 +18,7 @@
 
 mod batch;
 mod budgets;
+mod describe;
 mod follow;
 mod journal;
 mod open;
@@ -34,7 +35,7 @@ pub use run::{Begun, OwnedRecord};
 pub use runcore::history::Merge;
 #[doc(hidden)]
 pub use runcore::recorder::MergeUpdate;
-pub use runcore::recorder::{Begin, Ending, Failure, Retry};
+pub use runcore::recorder::{Begin, Description, Ending, Failure, MergeAttempt, Retry, RunSpend, RunSummary, Stage};
 use runcore::recorder::{Record, checked_budget};
 use runcore::{ErrorCode, Result, Text};
 use serde::Deserialize;
@@ -200,6 +201,11 @@ impl Recorder {
     /// If the ends cannot be stored. It can then be called again.
     pub fn close(&self) -> Result<()> {
         self.registry.close()
+    }
+
+    /// Brings the index up to date with the log, and drops those of these runs that have ended.
+    pub(crate) fn forget_runs(&self, ids: &[Text]) -> Result<()> {
+        self.queue(|reply| Request::Forget { ids: ids.to_vec(), reply })?.wait()
     }
 
     fn engine(&self) -> &Arc<Engine> {

@@ -123,10 +123,11 @@ impl<'a> Commit<'a> {
             let mut edited = None;
             engine.store.update(patience, &mut |index| {
                 edited = None;
-                let Applied::Done(edit) = self.edit(index, has_requests)? else { return Ok(Save::No.into()) };
+                let stored = index.clone();
+                let Applied::Done(edit) = self.edit(&stored, index, has_requests)? else { return Ok(Save::No.into()) };
                 edited = Some(index.clone());
                 // Whoever only looks must not drop what an owner's larger cap keeps.
-                if edit.save != Save::No && engine.restore_lease(index)? {
+                if edit.save != Save::No && engine.restore_lease(&stored)? {
                     index.trim(engine.cap, now(), || engine.store.awaited());
                 }
                 Ok(edit)
@@ -170,10 +171,9 @@ impl<'a> Commit<'a> {
         Ok(CancelAnswer::for_row(found.as_ref().map(|run| &run.row)))
     }
 
-    fn edit(&mut self, index: &mut Index, has_requests: bool) -> Result<Applied> {
+    fn edit(&mut self, stored: &Index, index: &mut Index, has_requests: bool) -> Result<Applied> {
         let engine = self.engine;
-        let stored = index.clone();
-        let mut transaction = Transaction { index, owners: engine.owners() };
+        let mut transaction = Transaction { stored, index, owners: engine.owners() };
         let mut save = self.lay_over(transaction.index);
         let logged = match &mut self.batch {
             Some(batch) => batch.apply(&mut transaction, has_requests)?,
@@ -186,7 +186,7 @@ impl<'a> Commit<'a> {
         for request in self.requests.clone().iter().filter(|request| !request.is_answered()) {
             save = save.max(self.apply(request, &mut transaction)?);
         }
-        if transaction.index.changed_since(&stored).next().is_some() {
+        if transaction.index.changed_since(stored).next().is_some() {
             save = save.max(Save::Atomically);
         }
         Ok(Applied::Done(Edit { save: save.max(logged.save), lines: logged.lines }))
@@ -205,7 +205,7 @@ impl<'a> Commit<'a> {
     }
 
     fn apply(&mut self, request: &Request, transaction: &mut Transaction) -> Result<Save> {
-        let Transaction { index, owners } = transaction;
+        let Transaction { stored, index, owners } = transaction;
         match request {
             Request::Save(_) | Request::Close(_) => return Ok(Save::No),
             Request::Begin { row, max_concurrent, watch, reply } => {
@@ -215,7 +215,7 @@ impl<'a> Commit<'a> {
                     reply.answer(Err(busy));
                     return Ok(Save::No);
                 }
-                self.engine.admit(watch, index)?;
+                self.engine.admit(watch, stored)?;
                 let mut row = Row::clone(row);
                 if self.is_closing {
                     watch.note_ending();

@@ -61,6 +61,8 @@ pub(crate) enum Applied {
 
 /// The index while its exclusive section is held.
 pub(crate) struct Transaction<'a> {
+    /// As it is stored, and stays if the commit fails.
+    pub stored: &'a Index,
     pub index: &'a mut Index,
     pub owners: LivenessCache<'a>,
 }

@@ -2,6 +2,7 @@
 
 pub mod index_store;
 pub mod lines;
+pub mod runs;
 
 use std::sync::Arc;
 
@@ -27,6 +28,14 @@ macro_rules! conformance {
             index_store::what_is_published_is_read_by_others,
             index_store::there_is_one_writer_at_a_time,
             index_store::only_the_named_tables_are_retained,
+            runs::rows_and_keys_come_back_exactly,
+            runs::an_update_stores_only_what_it_asks_for,
+            runs::updates_at_once_lose_nothing,
+            runs::a_holder_keeps_writers_out_and_lets_readers_in,
+            runs::an_owner_lives_while_it_holds_its_lease,
+            runs::a_run_that_is_awaited_outlasts_the_cap,
+            runs::recorders_share_numbers_stops_and_budgets,
+            runs::a_run_is_found_after_the_index_has_dropped_it,
         );
     };
     ($run:expr; $($module:ident::$case:ident,)+) => {$(
