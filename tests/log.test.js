@@ -7,7 +7,7 @@ const { test } = require('node:test');
 const { EventLog, History, Ledger } = require('runcore');
 const amicus = require('runcore/amicus');
 const tumwater = require('runcore/tumwater');
-const { scratch, lines, child } = require('./support');
+const { scratch, lines, child, seeded } = require('./support');
 
 function logIn(t, options) {
   const file = path.join(scratch(t), 'events.jsonl');
@@ -60,6 +60,24 @@ test('sources, runId and fields pick events and their keys, whatever form the li
   assert.deepEqual([await read({ sources: [] }), await read({ sources: ['docs'], fields: [] })], [[], [{}]]);
   assert.equal((await log.read({ sources: ['nobody'] })).skipped.count, 1);
   await assert.rejects(log.read({ sources: 'qa' }), { code: 'invalid-argument', message: /sources/ });
+});
+
+test('sources give what a filter over every event gives, and the same damage', async (t) => {
+  const [log, file] = logIn(t);
+  const { pick } = seeded(1);
+  const names = ['qa', 'qa-2', 'dedupe', 'tumwater', 'a/b', 'é', ''];
+  const line = (n) => pick(
+    JSON.stringify({ ts: n, source: pick(...names), role: pick(...names) }),
+    JSON.stringify({ ts: n, loop: pick('dry', 'harness', 'qa') }),
+    `${JSON.stringify({ type: 'event', event: 'wake', id: pick(...names) })}\r`,
+    pick('{"source":"\\u0071a"}', '{"source":"a\\/b"}', '{"source":"qa",}', '{"ts":1,"sou', '{"a":1}\0{"b":2}', '[]', ''),
+  );
+  fs.writeFileSync(file, lines(Array.from({ length: 300 }, (_, n) => line(n))));
+  const all = await log.read();
+  for (const sources of [...names.map((name) => [name, 'qa']), names]) {
+    const { events, skipped } = await log.read({ sources });
+    assert.deepEqual([events, skipped], [all.events.filter(({ source }) => sources.includes(source)), all.skipped]);
+  }
 });
 
 test('last counts matches, and a follower goes on with the same query from the cursor', async (t) => {

@@ -19,6 +19,12 @@ pub(crate) const TYPES: [(&str, &str); 11] = [
     ("claude_window_reset", "subscription_window_reset"),
 ];
 
+/// Each old role, in `source` or `role`, with its present name.
+const ROLES: [(&str, &str); 2] = [("dry", "dedupe"), ("telemetry", "selfcheck")];
+
+/// The same for the sources that are no roles.
+const OTHER_SOURCES: [(&str, &str); 1] = [("harness", "tumwater")];
+
 /// Old keys that only one type of event has: the type, the old key and the present one.
 const KEYS: [(&str, &str, &str); 3] = [
     ("restart", "drainedMs", "finishedMs"),
@@ -60,24 +66,30 @@ impl<'a> Word<'a> {
 
 #[inline]
 pub(crate) fn renamed_role(old: &[u8]) -> Option<&'static str> {
-    match old {
-        b"dry" => Some("dedupe"),
-        b"telemetry" => Some("selfcheck"),
-        _ => None,
-    }
+    renamed(&ROLES, old)
+}
+
+#[inline]
+fn renamed(names: &[(&str, &'static str)], written: &[u8]) -> Option<&'static str> {
+    names.iter().find(|(old, _)| old.as_bytes() == written).map(|&(_, new)| new)
+}
+
+/// The other names under which this source may have been written.
+pub(crate) fn old_sources(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    ROLES.iter().chain(&OTHER_SOURCES).filter(move |(_, new)| new.as_bytes() == source).map(|(old, _)| old.as_bytes())
 }
 
 /// An event's type.
 #[inline]
 pub(crate) fn kind(written: Field) -> Word {
-    Word::new(written, |kind| TYPES.iter().find(|(old, _)| old.as_bytes() == kind).map(|&(_, new)| new))
+    Word::new(written, |kind| renamed(&TYPES, kind))
 }
 
 /// Who logged an event, given its `source` and its `loop`.
 #[inline]
 pub(crate) fn source<'a>(source: Field<'a>, old_source: Field<'a>) -> Word<'a> {
     let written = if old_source.is_string() { old_source } else { source };
-    Word::new(written, |name| if name == b"harness" { Some("tumwater") } else { renamed_role(name) })
+    Word::new(written, |name| renamed(&OTHER_SOURCES, name).or_else(|| renamed_role(name)))
 }
 
 /// Whether an event shows that it is old, by having `loop` in place of `source`.

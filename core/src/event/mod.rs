@@ -6,6 +6,7 @@
 mod envelope;
 pub mod legacy;
 mod policy;
+mod prefilter;
 mod projection;
 mod query;
 mod read;

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::prefilter::Prefilter;
 use super::projection::Projection;
 use super::{Block, Event, Flow, Policy, Reader};
 use crate::json::{Chunk, Place, Skipped};
@@ -20,7 +21,8 @@ pub struct Query {
     pub until: Option<Moment>,
     /// Only those of these types.
     pub types: Option<Vec<Text>>,
-    /// Only those from these sources.
+    /// Only those from these sources. A line that names none of them is only checked to start and end as an object
+    /// does, so damage inside it may go unreported.
     pub sources: Option<Vec<Text>>,
     /// Only those whose `runId` is this.
     pub run_id: Option<Text>,
@@ -60,6 +62,7 @@ impl Query {
             window: Window::new(&self.since, &self.until, clock)?,
             types: self.types.clone(),
             sources: self.sources.clone(),
+            prefilter: self.sources.as_deref().filter(|_| self.run_id.is_none()).and_then(Prefilter::new),
             run_id: self.run_id.clone(),
             projection: self.fields.as_deref().map(Projection::new),
         })

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::prefilter::Prefilter;
 use super::projection::Projection;
 use super::{Event, Head, Mark, Policy, envelope, legacy};
 use crate::json::{Chunk, Faults, Field, Framing, Place, Raw, Reason, Scanner, Skipped};
@@ -56,6 +57,7 @@ pub struct Reader {
     pub(crate) window: Window,
     pub(crate) types: Option<Vec<Text>>,
     pub(crate) sources: Option<Vec<Text>>,
+    pub(crate) prefilter: Option<Prefilter>,
     pub(crate) run_id: Option<Text>,
     pub(crate) projection: Option<Projection>,
 }
@@ -98,11 +100,32 @@ impl Reader {
 
     /// A reader of every line that is a JSON object, which it leaves as it is.
     pub fn verbatim() -> Self {
-        Self { policy: None, window: Window::default(), types: None, sources: None, run_id: None, projection: None }
+        Self {
+            policy: None,
+            window: Window::default(),
+            types: None,
+            sources: None,
+            prefilter: None,
+            run_id: None,
+            projection: None,
+        }
     }
 
     /// Reads one chunk.
     pub fn read(&self, chunk: Chunk) -> Block {
+        let Some(prefilter) = &self.prefilter else { return self.parse(chunk) };
+        let candidates = prefilter.candidates(chunk.bytes);
+        let mut block = self.parse(Chunk { bytes: &candidates.bytes, ..chunk });
+        for (line, _) in &mut block.lines {
+            line.start = candidates.offset_in_chunk(line.start as usize) as u32;
+        }
+        for (offset, _) in &mut block.faults {
+            *offset = candidates.offset_in_chunk(*offset);
+        }
+        block
+    }
+
+    fn parse(&self, chunk: Chunk) -> Block {
         let mut block = Block::default();
         let framing = self.policy.map_or(Framing::Trimmed, |policy| policy.framing);
         Scanner::picking(KEYS, |_| self.policy.is_some()).lines(chunk, framing, |line| {

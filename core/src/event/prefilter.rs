@@ -1,0 +1,71 @@
+//! Passing over the lines that cannot be from the sources that a query asks for, without parsing them.
+
+use memchr::memmem::Finder;
+
+use super::legacy;
+use crate::Text;
+
+/// With more names than this, looking for each costs as much as parsing.
+const MOST_SOURCES: usize = 6;
+
+/// Texts of which every line from those sources has at least one.
+#[derive(Clone, Debug)]
+pub(crate) struct Prefilter {
+    needles: Vec<Finder<'static>>,
+}
+
+/// The lines of a chunk that must be parsed, joined.
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub bytes: Vec<u8>,
+    /// Where each line starts here, and where it does in the chunk.
+    starts: Vec<(usize, usize)>,
+}
+
+impl Candidates {
+    /// The offset in the chunk of an offset here.
+    pub fn offset_in_chunk(&self, offset: usize) -> usize {
+        let (start, start_in_chunk) = self.starts[self.starts.partition_point(|&(start, _)| start <= offset) - 1];
+        start_in_chunk + (offset - start)
+    }
+}
+
+impl Prefilter {
+    /// There is none for a name that JSON can spell in several ways, other than with `\u00..`.
+    pub fn new(sources: &[Text]) -> Option<Self> {
+        let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'/');
+        if sources.len() > MOST_SOURCES || !sources.iter().all(|source| source.iter().all(is_plain)) {
+            return None;
+        }
+        let names = sources.iter().flat_map(|source| legacy::old_sources(source).chain([&source[..]]));
+        let quoted = names.map(|name| [b"\"", name, b"\""].concat());
+        // Zeros are damage, which is to be reported wherever it is.
+        let needles = quoted.chain([b"\\u00".to_vec(), b"\0".to_vec()]);
+        Some(Self { needles: needles.map(|needle| Finder::new(&needle).into_owned()).collect() })
+    }
+
+    /// The lines that have one of the texts, and those that do not start and end as an object does.
+    pub(super) fn candidates(&self, chunk: &[u8]) -> Candidates {
+        let mut hits: Vec<usize> = self.needles.iter().flat_map(|needle| needle.find_iter(chunk)).collect();
+        hits.sort_unstable();
+        let mut hits = hits.into_iter().peekable();
+        let mut candidates = Candidates::default();
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', chunk).map(|at| at + 1).chain([chunk.len()]) {
+            let line = &chunk[start..end];
+            let mut is_candidate =
+                !matches!(line, [] | [b'{', b'"', .., b'}', b'\n'] | [b'{', b'"', .., b'}', b'\r', b'\n']);
+            while hits.next_if(|&hit| hit < end).is_some() {
+                is_candidate = true;
+            }
+            if is_candidate {
+                candidates.starts.push((candidates.bytes.len(), start));
+                candidates.bytes.extend_from_slice(line);
+            }
+            start = end;
+        }
+        // A line that was too long to read is reported at the end.
+        candidates.starts.push((candidates.bytes.len(), chunk.len()));
+        candidates
+    }
+}
