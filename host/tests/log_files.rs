@@ -8,7 +8,8 @@ use std::path::Path;
 
 use runcore_host::disk::{Access, Disk, FileId, Lock, Owner};
 use runcore_host::log::{Event, Options, Query, Rotation, Start};
-use runcore_host::{EventLog, Follower};
+use runcore_host::recorder::{Begin, Ending};
+use runcore_host::{EventLog, Follower, Recorder};
 use serde_json::json;
 use sim::{Fault, Machine, Process, at_each_operation};
 
@@ -180,4 +181,33 @@ fn a_process_waits_once_for_a_holder_that_has_stopped_and_again_for_the_next() {
     process.pause_after(30, move || drop(holder));
     append_all(&rotating(&process, None), 6..7);
     assert_eq!((stored(&machine), machine.names(HOME).len()), (Vec::from_iter(0..7), 2));
+}
+
+fn record_a_run(process: &Process) -> Recorder {
+    let recorder = Recorder::with_context(HOME, Default::default(), process.context()).unwrap();
+    let run = recorder.begin(&Begin::of("qa")).unwrap();
+    run.spend(&json!({ "model": "m", "cost": 1 })).unwrap();
+    run.end(Ending::with_commit("c0ffee")).unwrap();
+    recorder
+}
+
+#[test]
+fn a_recorder_works_where_a_lock_shuts_readers_out() {
+    let machine = Machine::default();
+    machine.let_locks_shut_readers_out();
+    let _other = record_a_run(&machine.spawn());
+    let process = machine.spawn();
+    let recorder = record_a_run(&process);
+
+    let appender = machine.spawn().open(Path::new(LOG), Access::Append).unwrap();
+    assert!(appender.try_lock(Lock::Exclusive).unwrap());
+    process.pause_after(20, move || drop(appender));
+    assert_eq!(recorder.pending_merges().unwrap().len(), 2);
+}
+
+#[test]
+fn the_index_is_saved_although_readers_are_in_the_way_of_many_renames() {
+    let process = Machine::default().spawn();
+    process.refuse("rename", 40, Fault::Busy);
+    assert_eq!(record_a_run(&process).pending_merges().unwrap().len(), 1);
 }

@@ -7,8 +7,13 @@ use crate::time::{DAY, HOUR, MINUTE, SECOND};
 /// What the token of a claim starts with if its writer also holds the operating system's lock on the file.
 const SIGNATURE: &str = "c0de";
 
-/// How long to sleep before each new try at a rename that the system refused.
-pub const RENAME_DELAYS_MS: [f64; 6] = [50.0, 100.0, 200.0, 400.0, 800.0, 800.0];
+/// How long to sleep before trying again at a rename that has been refused for this long, or `None` to give up.
+///
+/// On some file systems any reader is in the way. Tries are frequent and irregular, to fall between a poller's looks.
+pub fn rename_pause_ms(refused_ms: f64, random: u8) -> Option<f64> {
+    const PATIENCE_MS: f64 = 2350.0;
+    (refused_ms < PATIENCE_MS).then(|| f64::from(random) / 128.0 + refused_ms / 256.0)
+}
 
 /// The body of a lock or ticket of ours.
 pub fn claim(pid: u32, random: u16) -> Vec<u8> {

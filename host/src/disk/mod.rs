@@ -182,6 +182,11 @@ impl dyn File + '_ {
         Ok(!is_free)
     }
 
+    /// Whether a read failed because the file is locked. On an SMB mount, only the lock's own descriptor can read it.
+    pub(crate) fn is_locked_out(&self, error: &io::Error) -> bool {
+        error.kind() == ErrorKind::PermissionDenied && self.is_held().unwrap_or(false)
+    }
+
     /// Reads until the buffer is full or the file ends, and says how much was read.
     pub fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut filled = 0;

@@ -100,6 +100,7 @@ struct World {
     device: u64,
     /// The nodes that some program keeps from being moved, replaced or removed.
     pinned: BTreeSet<usize>,
+    locks_shut_readers_out: bool,
 }
 
 struct Node {
@@ -219,6 +220,11 @@ impl Machine {
         } else {
             world.pinned.remove(&node);
         }
+    }
+
+    /// From now on a file that is locked can be read only through the lock's own descriptor, as on an SMB mount.
+    pub fn let_locks_shut_readers_out(&self) {
+        self.world().locks_shut_readers_out = true;
     }
 
     /// Gives a file another identity, as a reused inode number or a copy-up would.
@@ -525,6 +531,12 @@ impl File for Open {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.process.perform("read_at", |world, halved| {
             world.stat(self.node).regular()?;
+            let is_in_the_way = |(&open, held): (&usize, &Held)| {
+                open != self.number && held.node == self.node && held.lock == Lock::Exclusive
+            };
+            if world.locks_shut_readers_out && world.locks.iter().any(is_in_the_way) {
+                return Err(ErrorKind::PermissionDenied.into());
+            }
             let rest = world.nodes[self.node].data.get(offset as usize..).unwrap_or_default();
             let count = rest.len().min(buffer.len()).div_ceil(1 + usize::from(halved));
             buffer[..count].copy_from_slice(&rest[..count]);

@@ -5,11 +5,12 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use runcore::json::UNREAD_ARCHIVE;
 use runcore::{Error, Result};
 
-use super::LineFile;
+use super::{LineFile, TRIES};
 use super::listing::Generation;
 use crate::backend::{Content, Segment, cut_short};
 use crate::disk::{Access, Disk, File, FileId, Stat, uninterrupted};
@@ -32,6 +33,20 @@ impl OpenFile {
         Ok(Some((Self { file, path: path.to_owned() }, stat)))
     }
 
+    /// Where a lock shuts readers out, this outwaits an append.
+    fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let mut unexplained = 0;
+        for _ in 0..TRIES {
+            match self.file.fill_at(buffer, offset) {
+                Err(error) if self.file.is_locked_out(&error) => std::thread::sleep(Duration::from_millis(1)),
+                // The lock may have been given up since the read.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && unexplained < 10 => unexplained += 1,
+                filled => return filled,
+            }
+        }
+        Err(io::Error::new(ErrorKind::PermissionDenied, "it is locked, and on this file system that shuts readers out"))
+    }
+
     /// Whether a writer is at work on it, or has added to it since it had this size.
     pub fn is_being_written(&self, size: u64) -> Result<bool> {
         let look = || -> io::Result<bool> {
@@ -47,7 +62,7 @@ impl OpenFile {
 
 impl Content for OpenFile {
     fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        let filled = self.file.fill_at(buffer, offset).map_err(|error| Error::io("read", &self.path, error))?;
+        let filled = self.fill_at(buffer, offset).map_err(|error| Error::io("read", &self.path, error))?;
         if filled < buffer.len() { Err(cut_short(&self.path)) } else { Ok(()) }
     }
 

@@ -119,8 +119,10 @@ impl Store {
     pub(super) fn inspect(&self, path: &Path) -> io::Result<Found> {
         let file = self.disk.open(path, Access::Read)?;
         let age_ms = now() - file.stat()?.regular()?.modified;
-        let body = body_of(&*file)?;
-        Ok(Found { body, age_ms, os_locked: file.is_held()? })
+        match body_of(&*file) {
+            Err(error) if file.is_locked_out(&error) => Ok(Found { body: Vec::new(), age_ms, os_locked: true }),
+            body => Ok(Found { body: body?, age_ms, os_locked: file.is_held()? }),
+        }
     }
 
     fn may_break(&self, held: &Found) -> bool {
@@ -147,8 +149,15 @@ impl Store {
 impl Guard {
     /// Whether the lock file still holds our claim.
     pub(super) fn is_ours(&self) -> io::Result<bool> {
-        let file = if_present(uninterrupted(|| self.store.disk.open(&self.lock, Access::Read)))?;
-        file.map_or(Ok(false), |file| Ok(body_of(&*file)? == self.claim.body))
+        let opened = if_present(uninterrupted(|| self.store.disk.open(&self.lock, Access::Read)))?;
+        let Some(file) = opened else { return Ok(false) };
+        let own = &*self.claim.file;
+        match body_of(&*file) {
+            Err(error) if file.is_locked_out(&error) => {
+                Ok(file.stat()?.id.is(own.stat()?.id) && body_of(own)? == self.claim.body)
+            }
+            body => Ok(body? == self.claim.body),
+        }
     }
 }
 

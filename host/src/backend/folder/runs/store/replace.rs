@@ -2,12 +2,13 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use runcore::registry::lock::RENAME_DELAYS_MS;
+use runcore::registry::lock::rename_pause_ms;
 use runcore::{Error, Result};
 
-use super::{Guard, discard, give_to_folder_owner, read, sleep, temporary_for};
-use crate::disk::{Access, folder_of, if_present, is_eperm, sync_dir, uninterrupted, with_suffix};
+use super::{Guard, discard, give_to_folder_owner, random, read, sleep, temporary_for};
+use crate::disk::{Access, folder_of, if_present, is_in_use, sync_dir, uninterrupted, with_suffix};
 
 /// What came of a commit that did not fail outright.
 #[derive(Debug)]
@@ -97,21 +98,14 @@ impl Guard {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<bool> {
-        let mut delays = RENAME_DELAYS_MS.into_iter();
+        let started = Instant::now();
         while self.is_ours()? {
-            match (self.store.disk.rename(from, to), delays.next()) {
-                (Err(error), Some(delay)) if is_busy(&error) => sleep(delay),
-                (renamed, _) => return renamed.map(|()| true),
+            let Err(error) = self.store.disk.rename(from, to) else { return Ok(true) };
+            match rename_pause_ms(started.elapsed().as_secs_f64() * 1000.0, random() as u8) {
+                Some(pause) if is_in_use(&error) => sleep(pause),
+                _ => return Err(error),
             }
         }
         Ok(false)
     }
-}
-
-/// Whether the file is only in use for the moment, as by a virus scanner.
-fn is_busy(error: &io::Error) -> bool {
-    const ERROR_SHARING_VIOLATION: i32 = 32;
-    is_eperm(error)
-        || error.kind() == ErrorKind::ResourceBusy
-        || (cfg!(windows) && error.raw_os_error() == Some(ERROR_SHARING_VIOLATION))
 }
