@@ -243,6 +243,16 @@ impl dyn File + '_ {
     }
 }
 
+/// Gives a file that root has made in a user's folder to that user, who might otherwise be locked out by it.
+pub(crate) fn give_to_folder_owner(disk: &dyn Disk, file: &dyn File, folder: &Path) -> io::Result<()> {
+    const ROOT: u32 = 0;
+    if uninterrupted(|| file.stat())?.owner.user != ROOT {
+        return Ok(());
+    }
+    let owner = uninterrupted(|| disk.stat(folder))?.owner;
+    if owner.user == ROOT { Ok(()) } else { file.give_to(owner) }
+}
+
 /// Whether an attribute is not ours to set, or does not exist here. An id outside a user namespace is invalid input.
 fn is_refusal(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported | ErrorKind::InvalidInput)

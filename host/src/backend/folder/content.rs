@@ -10,8 +10,8 @@ use std::time::Duration;
 use runcore::json::UNREAD_ARCHIVE;
 use runcore::{Error, Result};
 
-use super::{LineFile, TRIES};
 use super::listing::Generation;
+use super::{LineFile, TRIES};
 use crate::backend::{Content, Segment, cut_short};
 use crate::disk::{Access, Disk, File, FileId, Stat, uninterrupted};
 

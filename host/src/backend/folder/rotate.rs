@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::LineFile;
 use super::names::{Name, hidden_beside};
-use crate::disk::{Access, Disk, Stat, folder_of, follow_links, if_present, uninterrupted};
+use crate::disk::{Access, Disk, Stat, folder_of, follow_links, give_to_folder_owner, if_present, uninterrupted};
 
 /// When a log is moved aside, and how many such archives are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -83,11 +83,7 @@ pub(super) fn create_like(disk: &dyn Disk, path: &Path, model: Option<&Stat>) ->
     };
     match model {
         Some(model) => file.inherit(&model),
-        // A file of root's would lock a service out of its own folder.
-        None if uninterrupted(|| file.stat())?.owner.user == 0 => {
-            file.give_to(uninterrupted(|| disk.stat(folder_of(path)))?.owner)
-        }
-        None => Ok(()),
+        None => give_to_folder_owner(disk, &*file, folder_of(path)),
     }
 }
 

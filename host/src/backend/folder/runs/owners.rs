@@ -11,10 +11,10 @@ use runcore::json::{ToJson, from_slice};
 use runcore::registry::{Evidence, Index, OwnerLock, ProcessIdentity, Row, Sighting, is_lock_name};
 use runcore::{Error, Result, Text};
 
-use super::store::{self, discard, give_to_folder_owner, hold};
+use super::store::{self, discard, hold};
 use crate::backend::Lease;
 use crate::clock::now;
-use crate::disk::{Access, Disk, File, FileId, folder_of, if_present, sync_dir, uninterrupted};
+use crate::disk::{Access, Disk, File, FileId, folder_of, give_to_folder_owner, if_present, sync_dir, uninterrupted};
 use crate::process;
 
 const WAITS_SUFFIX: &str = ".waits";

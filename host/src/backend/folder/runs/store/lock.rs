@@ -8,9 +8,11 @@ use std::time::Instant;
 use runcore::registry::lock::{Found, Patience, claim};
 use runcore::{Error, ErrorCode, Result};
 
-use super::{Store, discard, give_to_folder_owner, random, sleep, temporary_for};
+use super::{Store, discard, random, sleep, temporary_for};
 use crate::clock::now;
-use crate::disk::{Access, File, Kind, Lock, folder_of, if_present, is_eperm, uninterrupted, with_suffix};
+use crate::disk::{
+    Access, File, Kind, Lock, folder_of, give_to_folder_owner, if_present, is_eperm, uninterrupted, with_suffix,
+};
 use crate::mutex::locked;
 use crate::process::pid_exists;
 

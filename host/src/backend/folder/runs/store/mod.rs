@@ -4,7 +4,6 @@ mod lock;
 mod replace;
 mod sweep;
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -71,16 +70,6 @@ pub(crate) fn read(disk: &dyn Disk, path: &Path, limit: usize, mut bytes: Vec<u8
 /// Removes a file of our own. Nobody could act on a failure, so it gets one more try and then falls to the sweep.
 pub(crate) fn discard(disk: &dyn Disk, path: &Path) {
     let _ = if_present(disk.remove(path)).or_else(|_| if_present(disk.remove(path)));
-}
-
-/// Gives a file that root has made in a user's folder to that user, who might otherwise be locked out by it.
-pub(super) fn give_to_folder_owner(disk: &dyn Disk, file: &dyn File, folder: &Path) -> io::Result<()> {
-    const ROOT: u32 = 0;
-    if uninterrupted(|| file.stat())?.owner.user != ROOT {
-        return Ok(());
-    }
-    let owner = uninterrupted(|| disk.stat(folder))?.owner;
-    if owner.user == ROOT { Ok(()) } else { file.give_to(owner) }
 }
 
 /// Sleeps for any number of milliseconds.

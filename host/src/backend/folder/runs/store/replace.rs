@@ -7,8 +7,10 @@ use std::time::Instant;
 use runcore::registry::lock::rename_pause_ms;
 use runcore::{Error, Result};
 
-use super::{Guard, discard, give_to_folder_owner, random, read, sleep, temporary_for};
-use crate::disk::{Access, folder_of, if_present, is_in_use, sync_dir, uninterrupted, with_suffix};
+use super::{Guard, discard, random, read, sleep, temporary_for};
+use crate::disk::{
+    Access, folder_of, give_to_folder_owner, if_present, is_in_use, sync_dir, uninterrupted, with_suffix,
+};
 
 /// What came of a commit that did not fail outright.
 #[derive(Debug)]
