@@ -25,7 +25,6 @@ pub mod spend;
 mod clock;
 mod context;
 mod copy;
-#[allow(dead_code, unused_imports)]
 mod index;
 mod locate;
 mod mutex;

@@ -88,15 +88,6 @@ impl Stream {
         self.cursor_after(self.lines.newest()?.as_ref())
     }
 
-    /// Roughly the memory that it keeps between calls.
-    pub fn memory_bytes(&self) -> usize {
-        let given = match self.growth {
-            Growth::Live => None,
-            Growth::Fixed => self.lines.newest().ok().flatten(),
-        };
-        self.driver.memory_bytes() + given.map_or(0, |bytes| bytes.end as usize)
-    }
-
     /// Forgets what it has cached.
     pub fn release_memory(&self) {
         self.driver.release_memory();

@@ -65,11 +65,6 @@ impl History {
         Self { index: SideIndex::new(vec![log.clone()]), log }
     }
 
-    /// Roughly the memory that it keeps between calls.
-    pub fn memory_bytes(&self) -> usize {
-        self.log.memory_bytes()
-    }
-
     /// Frees what it has cached. It can still be used.
     pub fn release_memory(&self) {
         self.log.release_memory();

@@ -175,12 +175,6 @@ impl<I: Indexer> SideIndex<I> {
         }
     }
 
-    /// Roughly the memory that it keeps between calls.
-    pub fn memory_bytes(&self) -> usize {
-        let checked = lock_briefly(&self.memo).and_then(|memo| memo.checked.clone());
-        checked.map_or(0, |checked| checked.in_memory.iter().map(|(layer, _)| layer.table.bytes() as usize).sum())
-    }
-
     /// Forgets the lines that it has indexed in memory.
     pub fn release_memory(&self) {
         if let Some(mut memo) = lock_briefly(&self.memo) {

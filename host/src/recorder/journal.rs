@@ -13,6 +13,7 @@ use super::Options;
 use super::batch::{LogBatch, Request};
 use super::budgets::{Budgets, DailyBudget};
 use super::follow::LogFollower;
+use super::indexing::Indexing;
 use super::open_run::OpenRun;
 use crate::backend::{Backend, Durability, Stream};
 use crate::mutex::locked;
@@ -36,6 +37,7 @@ pub(super) struct RunJournal {
     pub log: EventLog,
     pub history: History,
     pub ledger: Ledger,
+    pub indexing: Indexing,
     role: Role,
     pub follower: LogFollower,
     /// Follows the whole log, for the run numbers that the index has no room for.
@@ -76,6 +78,7 @@ impl RunJournal {
             follower: LogFollower::new(log.clone(), options.registry().cap()?),
             numbers: LogFollower::new(log.clone(), 0),
             budgets: Mutex::new(Budgets::new(ledger.clone(), daily_budget(options)?)),
+            indexing: Indexing::new(history.clone(), ledger.clone(), context),
             log: EventLog::on(log),
             history,
             ledger,
@@ -118,6 +121,7 @@ impl RunJournal {
 
     /// Appends one of a run's calls.
     pub fn append_call(&self, line: &[u8]) -> Result<()> {
+        self.indexing.note_call(line);
         self.ledger.ledger.lines.append(line, Durability::Crash)
     }
 

@@ -20,6 +20,7 @@ mod batch;
 mod budgets;
 mod describe;
 mod follow;
+mod indexing;
 mod journal;
 mod open;
 mod open_run;

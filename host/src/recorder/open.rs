@@ -81,6 +81,9 @@ impl Recorder {
     fn assemble(backend: &dyn Backend, options: &Options, context: &Context, role: Role) -> Result<Self> {
         let journal = Arc::new(RunJournal::new(backend, options, context, role)?);
         let registry = Registry::on_store(backend.runs(), &options.registry(), Some(journal.clone()))?;
+        if role == Role::Keeper {
+            journal.indexing.on_open();
+        }
         Ok(Self { registry, journal, recovered: Arc::default() })
     }
 

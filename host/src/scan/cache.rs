@@ -60,10 +60,6 @@ impl Cache {
         Self { capacity, files: Mutex::default(), queries: AtomicU64::new(0) }
     }
 
-    pub fn weight(&self) -> usize {
-        lock_briefly(&self.files).map_or(0, |files| files.values().map(|file| file.weight).sum())
-    }
-
     pub fn clear(&self) {
         if let Some(mut files) = lock_briefly(&self.files) {
             *files = Map::default();

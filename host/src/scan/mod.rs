@@ -41,10 +41,6 @@ impl Driver {
         Self { context: self.context.clone(), cache: None }
     }
 
-    pub fn memory_bytes(&self) -> usize {
-        self.cache.as_deref().map_or(0, Cache::weight)
-    }
-
     pub fn release_memory(&self) {
         if let Some(cache) = &self.cache {
             cache.clear();

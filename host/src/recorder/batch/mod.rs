@@ -240,5 +240,6 @@ impl Batch for LogBatch<'_> {
             request.conclude(outcome);
         }
         self.journal.queue().requests.retain(|request| !request.is_answered());
+        self.journal.indexing.after_commit(self.requests.len());
     }
 }
