@@ -605,6 +605,22 @@ typedef struct {
   size_t count;
 } runcore_merges;
 
+// What a prune removed or, in a dry run, would remove.
+typedef struct {
+  // How many runs.
+  uint64_t runs;
+  // How many lines of the log.
+  uint64_t events;
+  // How many lines of the ledger.
+  uint64_t calls;
+  // The size of those lines.
+  uint64_t bytes;
+  // How many runs were old enough and stayed, for a pending merge, a budget or a link in a tree.
+  uint64_t spared;
+  // Whether everything was left as it was.
+  bool dry_run;
+} runcore_pruned;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -850,6 +866,12 @@ runcore_status runcore_recorder_recovered(const runcore_recorder *recorder, runc
 // Ends the runs whose owners have died, and gives them.
 runcore_status runcore_recorder_reconcile(const runcore_recorder *recorder, runcore_runs **out);
 
+// Removes the runs that ended before a time, with their events and calls, while other processes go on writing. With
+// `archive`, the removed lines are added to the log and ledger in that folder. After a failure, call it again.
+//
+// options: {before, archive, dryRun}
+runcore_status runcore_recorder_prune(const runcore_recorder *recorder, const char *options, runcore_pruned **out);
+
 // Ends this recorder's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.
 runcore_status runcore_recorder_close(const runcore_recorder *recorder);
 
@@ -922,6 +944,12 @@ runcore_status runcore_summary_json(const runcore_summary *summary, runcore_str 
 
 // Frees the answer and all that it points to.
 void runcore_summary_free(runcore_summary *summary);
+
+// The whole answer as JSON: {runs, events, calls, bytes, spared, dryRun}.
+runcore_status runcore_pruned_json(const runcore_pruned *pruned, runcore_str *out);
+
+// Frees the answer.
+void runcore_pruned_free(runcore_pruned *pruned);
 
 // The whole answer as JSON: an array of rows, each with every key that it has in the index.
 runcore_status runcore_runs_json(const runcore_runs *runs, runcore_str *out);

@@ -10,6 +10,7 @@ use runcore_host::{Recorder, now};
 
 use crate::answer::description::runcore_description;
 use crate::answer::hand_out;
+use crate::answer::prune::runcore_pruned;
 use crate::answer::runs::{runcore_merges, runcore_runs};
 use crate::argument::{Utf8, fill};
 use crate::error::{guard, runcore_status};
@@ -179,6 +180,19 @@ pub extern "C" fn runcore_recorder_reconcile(
     out: Option<&mut MaybeUninit<*mut runcore_runs>>,
 ) -> runcore_status {
     guard(|| fill(out, || get("recorder", recorder)?.reconcile().map(hand_out)))
+}
+
+/// Removes the runs that ended before a time, with their events and calls, while other processes go on writing. With
+/// `archive`, the removed lines are added to the log and ledger in that folder. After a failure, call it again.
+///
+/// options: {before, archive, dryRun}
+#[unsafe(no_mangle)]
+pub extern "C" fn runcore_recorder_prune(
+    recorder: Option<&runcore_recorder>,
+    options: Utf8,
+    out: Option<&mut MaybeUninit<*mut runcore_pruned>>,
+) -> runcore_status {
+    guard(|| fill(out, || get("recorder", recorder)?.prune(&options.options("options")?).map(hand_out)))
 }
 
 /// Ends this recorder's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.

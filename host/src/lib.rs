@@ -18,6 +18,7 @@ pub mod dialect;
 pub mod disk;
 pub mod history;
 pub mod log;
+pub mod prune;
 pub mod recorder;
 pub mod registry;
 pub mod spend;

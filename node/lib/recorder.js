@@ -122,6 +122,13 @@ class Recorder {
     return JSON.parse(await this.#recorder.pendingMerges());
   }
 
+  /** @param {api.PruneOptions} options */
+  async prune(options) {
+    const archive = options?.archive;
+    const given = archive === undefined || archive === null ? options : { ...options, archive: pathArgument('archive', archive) };
+    return JSON.parse(await this.#recorder.prune(optionsArgument('options', given), Date.now(), process.env.TZ));
+  }
+
   async reconcile() {
     return this.#owner.write(this.#recorder.reconcile());
   }

@@ -6,7 +6,7 @@ use napi_derive::napi;
 use runcore::json::from_slice;
 use runcore_host::recorder::{Attached, Begun, MergeUpdate, OwnedRecord};
 use runcore_host::registry::{Pending, StopReason};
-use runcore_host::{Context, Recorder};
+use runcore_host::{Context, Present, Recorder};
 
 use crate::bridge::{Answer, Promise, Str, answer, guarded, promise};
 use crate::history::NativeHistory;
@@ -81,6 +81,16 @@ impl NativeRecorder {
     pub fn pending_merges(&self) -> Promise<Str> {
         let recorder = self.0.clone();
         promise(move || Ok(Str::json(&recorder.pending_merges()?)))
+    }
+
+    /// `Recorder.prune`.
+    #[napi]
+    pub fn prune(&self, options: Str, now: f64, tz: Option<String>) -> Promise<Str> {
+        let recorder = self.0.clone();
+        promise(move || {
+            let prune = from_slice("options", &options)?;
+            Ok(Str::json(&recorder.prune_with_progress(&prune, &Present { now, tz }, &mut |_| {})?))
+        })
     }
 
     /// `Recorder.mergeDone`.

@@ -416,6 +416,26 @@ export interface RecordedRun extends AttachedRun {
   end(ending: Ending): Promise<Merge | undefined>;
 }
 
+export interface PruneOptions {
+  /** Runs that ended before this time go. */
+  before: Moment;
+  /** A folder to whose log and ledger the removed lines are added. Without one they are deleted. */
+  archive?: Path;
+  /** Only count what would go. */
+  dryRun?: boolean;
+}
+
+/** What a prune removed or, in a dry run, would remove. */
+export interface Pruned {
+  runs: number;
+  events: number;
+  calls: number;
+  bytes: number;
+  /** The runs that were old enough and stayed, for a pending merge, a budget or a link in a tree. */
+  spared: number;
+  dryRun: boolean;
+}
+
 /** The records of a harness: `runs.json`, `events.jsonl` and `spend-ledger.jsonl` in one folder. */
 export class Recorder {
   private constructor();
@@ -441,6 +461,8 @@ export class Recorder {
   pendingMerges(): Promise<Merge[]>;
   /** Ends the runs whose owners have died, and gives their rows. */
   reconcile(): Promise<RunRow[]>;
+  /** Removes old runs with their events and calls, while other processes go on writing. */
+  prune(options: PruneOptions): Promise<Pruned>;
   /** Ends this recorder's running runs as cancelled. Afterwards it can only be read. */
   close(): Promise<void>;
 }

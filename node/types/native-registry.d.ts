@@ -53,6 +53,7 @@ export interface NativeRecorder {
   describe(runId: string): Promise<string>;
   reconcile(): Queued<string>;
   pendingMerges(): Promise<string>;
+  prune(options: string, now: number, tz: string | undefined): Promise<string>;
   mergeDone(runId: string): Queued<string>;
   mergeFailed(runId: string, failure: string): Queued<string>;
   retryMerge(runId: string, retry: string): Queued<string>;

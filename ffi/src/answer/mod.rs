@@ -3,6 +3,7 @@
 pub mod description;
 pub mod events;
 pub mod history;
+pub mod prune;
 pub mod runs;
 pub mod spend;
 
