@@ -124,10 +124,15 @@ fn the_index_answers_as_a_scan_does() {
             let mut rows: String =
                 (0..dice.below(if step == 0 { 150 } else { 25 })).map(|_| dice.row(has_statuses)).collect();
             if dice.below(5) == 0 {
-                rows.pop();
+                rows.truncate(rows.len().saturating_sub(1 + 20 * dice.below(2) as usize));
             }
             let events: String = (0..dice.below(4)).map(|_| dice.event()).collect();
+            let is_rotated = dice.below(4) == 0;
             for folder in &folders {
+                if is_rotated && step > 0 {
+                    let archive = format!("{LEDGER_FILE}-2027010{step}");
+                    fs::rename(folder.path().join(LEDGER_FILE), folder.path().join(archive)).unwrap();
+                }
                 append(&folder.path().join(LEDGER_FILE), &rows);
                 append(&folder.path().join(LOG_FILE), &events);
             }
@@ -136,9 +141,13 @@ fn the_index_answers_as_a_scan_does() {
             }
             for _ in 0..8 {
                 let query = dice.query();
+                let lists_calls = dice.below(5) == 0;
                 let answers = |ledger: &Ledger, folder: &Path| {
-                    let both = ledger.rollup(&query).unwrap().to_json() + &ledger.calls(&query).unwrap().to_json();
-                    both.replace(folder.file_name().unwrap().to_str().unwrap(), "")
+                    let answer = match lists_calls {
+                        true => ledger.calls(&query).unwrap().to_json(),
+                        false => ledger.rollup(&query).unwrap().to_json(),
+                    };
+                    answer.replace(folder.file_name().unwrap().to_str().unwrap(), "")
                 };
                 let is_same = answers(&indexed, folders[0].path()) == answers(&scanned, folders[1].path());
                 assert!(is_same, "seed {seed}, step {step}: {query:?}");

@@ -1,6 +1,6 @@
 //! What new lines of a ledger can add to a total.
 
-use super::{Column, Money, Pricing, Reader, Reading, Times};
+use super::{Column, Money, Pricing, Reader};
 use crate::Text;
 use crate::json::Chunk;
 use crate::scan::BlockReader;
@@ -19,9 +19,7 @@ pub struct Charge {
 
 /// The charge of each row. With these, a budget needs an exact total only when it may have run out.
 pub fn charges(lines: Chunk, pricing: &Pricing) -> Vec<Charge> {
-    let reading = Reading::Checked(pricing.clone());
-    let columns = vec![Column::Model, Column::Run];
-    let block = Reader { columns, times: Times::Stored, reading, links: false, text: false }.read(lines);
+    let block = Reader::checked([], pricing).read(lines);
     let charge = |index| {
         let mut item = block.item(index, false);
         item.price(block.labels.text(Column::Model, index).and_then(|model| pricing.rates(model)));

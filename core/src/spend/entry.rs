@@ -1,7 +1,7 @@
 //! Checking a call, and writing its row of the ledger.
 
+use super::fields::{is_dollars, lossy_name, unknown_count};
 use super::prices::{Circumstances, Extras};
-use super::rows::{is_dollars, lossy_name, unknown_count};
 use super::tokens::MAX_COUNT;
 use super::usage::Usage;
 use super::{Money, Pricing, Source, Tokens};

@@ -29,9 +29,10 @@ pub(super) struct Identity {
 }
 
 impl Keyed {
+    /// `model` is a hash of its name.
     #[inline]
-    pub fn new(row: usize, key: &[u8], run: RunKey, model: &[u8], tokens: Tokens, amount: Option<f64>) -> Self {
-        let mut words = [Digest::of(model).short(); 7];
+    pub fn new(row: usize, key: &[u8], run: RunKey, model: u64, tokens: Tokens, amount: Option<f64>) -> Self {
+        let mut words = [model; 7];
         words[..5].copy_from_slice(&tokens.counts());
         // Two rows with no counts have only their amounts to tell them apart.
         if tokens == Tokens::default() {

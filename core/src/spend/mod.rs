@@ -9,6 +9,7 @@
 mod calls;
 mod charges;
 mod entry;
+mod fields;
 mod groups;
 mod index;
 mod keys;

@@ -3,78 +3,25 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::fields::{
+    AMOUNT, BEYOND_COUNTS, COUNTS, FIELDS, Fields, KEY, RUN_ID, RUN_PATH, SOURCE, SUBTREE_UNKNOWN, TOKENS, TS, USAGE,
+    check_cost, check_counts, read_usage,
+};
 use super::keys::Keyed;
-use super::prices::Circumstances;
 use super::runs::{Link, RunKey};
-use super::tokens::MAX_COUNT;
-use super::usage::Usage;
-use super::{Column, Labels, Money, Pricing, Tokens};
-use crate::hash::{Digest, DigestMap};
+use super::{Column, Labels, Pricing, Tokens};
+use crate::hash::{Digest, Map};
 use crate::json::{Chunk, Faults, Field, Framing, Raw, Reason, Scanner};
 use crate::names::trim;
 use crate::scan::BlockReader;
 use crate::text;
 use crate::time::{Iso, Zone, stored_time};
 
-/// The field of each [`Column`] in its order, and then the others.
-const FIELDS: [&str; 31] = [
-    "model",
-    "project",
-    "op",
-    "tag",
-    "role",
-    "stage",
-    "host",
-    "waveId",
-    "councilRunId",
-    "councilName",
-    "status",
-    "runId",
-    "ts",
-    "tokens",
-    "tokens.input",
-    "tokens.output",
-    "tokens.reasoning",
-    "tokens.cacheRead",
-    "tokens.cacheWrite",
-    "cost",
-    "cost.amount",
-    "cost.source",
-    "subtreeUnknown",
-    "cost.currency",
-    "cost.beyondCounts",
-    "currency",
-    "key",
-    "runPath",
-    "usage",
-    "provider",
-    "serviceTier",
-];
-const MODEL: usize = Column::Model as usize;
-const RUN_ID: usize = Column::Run as usize;
-const TS: usize = 12;
-const TOKENS: usize = 13;
-const COUNTS: Range<usize> = 14..19;
-const COST: usize = 19;
-const AMOUNT: usize = 20;
-const SOURCE: usize = 21;
-const SUBTREE_UNKNOWN: usize = 22;
-const CURRENCY: usize = 23;
-const BEYOND_COUNTS: usize = 24;
-const ROW_CURRENCY: usize = 25;
-const KEY: usize = 26;
-const RUN_PATH: usize = 27;
-const USAGE: usize = 28;
-const PROVIDER: usize = 29;
-const SERVICE_TIER: usize = 30;
-
-type Fields<'a> = [Field<'a>; FIELDS.len()];
-
 /// How much is made of a row.
 #[derive(Clone, Debug)]
 pub(crate) enum Reading {
-    /// Damage is salvaged, wrong values are reported, and keys and runs are noted. A `usage` that has no `tokens`
-    /// beside it is read, and priced in this way.
+    /// Damage is salvaged, wrong values are reported, and keys are noted. A `usage` that has no `tokens` beside it is
+    /// read, and priced in this way. See [`Reader::checked`].
     Checked(Pricing),
     /// Any finite number counts as it stands, and whatever else is on a line is passed over in silence.
     Literal,
@@ -181,7 +128,8 @@ impl BlockReader for Reader {
     fn read(&self, chunk: Chunk) -> Rows {
         let mut block = Rows::default();
         block.rows.reserve((chunk.bytes.len() / 300).min(1024));
-        let mut linked_paths = DigestMap::default();
+        let mut hashes = NameHashes::default();
+        let mut linked_paths = Map::default();
         let mut scanner = Scanner::picking(FIELDS, |field| self.needs(field));
         match &self.reading {
             Reading::Literal => scanner.lines(chunk, Framing::Trimmed, |line| {
@@ -192,9 +140,11 @@ impl BlockReader for Reader {
             }),
             Reading::Checked(pricing) => scanner.lines(chunk, Framing::Salvage, |line| match line.fields {
                 Ok(fields) => {
-                    self.add_checked(&mut block, line.span, fields, pricing);
-                    if self.links {
-                        add_links(&mut block.links, &mut linked_paths, fields);
+                    self.add_checked(&mut block, line.span, fields, pricing, &mut hashes);
+                    if self.links
+                        && let Some(run) = hashes.of(&block.labels, Column::Run, block.rows.len() - 1)
+                    {
+                        add_links(&mut block.links, &mut linked_paths, fields, RunKey(run));
                     }
                 }
                 Err(reason) => block.faults.push((line.span.start, reason)),
@@ -223,11 +173,18 @@ impl BlockReader for Reader {
 }
 
 impl Reader {
+    /// A reader by the general rules. They need each row's model, run, status and time, besides these columns.
+    pub(super) fn checked(columns: impl IntoIterator<Item = Column>, pricing: &Pricing) -> Self {
+        let mut columns = Vec::from_iter(columns.into_iter().chain([Column::Model, Column::Run, Column::Status]));
+        columns.sort_unstable();
+        columns.dedup();
+        Self { columns, times: Times::Stored, reading: Reading::Checked(pricing.clone()), links: false, text: false }
+    }
+
     fn needs(&self, field: usize) -> bool {
         let is_checked = matches!(self.reading, Reading::Checked(_));
         let is_column = self.columns.iter().any(|&column| column as usize == field);
         match field {
-            MODEL | RUN_ID => is_column || is_checked,
             TS => is_column || !matches!(self.times, Times::Unread),
             ..TS => is_column,
             TOKENS..=SUBTREE_UNKNOWN => true,
@@ -259,7 +216,14 @@ impl Reader {
     }
 
     #[inline]
-    fn add_checked(&self, block: &mut Rows, span: Range<usize>, fields: &Fields, pricing: &Pricing) {
+    fn add_checked(
+        &self,
+        block: &mut Rows,
+        span: Range<usize>,
+        fields: &Fields,
+        pricing: &Pricing,
+        hashes: &mut NameHashes,
+    ) {
         let offset = span.start;
         let mut report = |reason| block.faults.push((offset, reason));
         self.label(&mut block.labels, fields);
@@ -285,13 +249,28 @@ impl Reader {
         }
 
         if let Some(key) = fields[KEY].text().filter(|key| !key.is_empty()) {
-            let run = run_id(fields).map_or(RunKey::NONE, |id| RunKey::of(&id));
+            let index = block.rows.len();
+            let run = hashes.of(&block.labels, Column::Run, index).map_or(RunKey::NONE, RunKey);
+            let model = hashes.of(&block.labels, Column::Model, index).unwrap_or(0);
             // What the row states, which no caller's prices can change.
             let stated = fields[AMOUNT].finite();
-            let model = fields[MODEL].name().unwrap_or_default();
-            block.keyed.push(Keyed::new(block.rows.len(), &key, run, &model, Tokens::rounded(row.counts), stated));
+            block.keyed.push(Keyed::new(index, &key, run, model, Tokens::rounded(row.counts), stated));
         }
         block.rows.push(row);
+    }
+}
+
+/// The hash of each name of a block, by its index. That of a run's id is its [`RunKey`].
+#[derive(Default)]
+struct NameHashes(Vec<Option<u64>>);
+
+impl NameHashes {
+    #[inline]
+    fn of(&mut self, labels: &Labels, column: Column, row: usize) -> Option<u64> {
+        let name = labels.name(column, row);
+        let text = labels.names.get(name)?;
+        self.0.resize(labels.names.table_length(), None);
+        Some(*self.0[name.index()].get_or_insert_with(|| RunKey::of(text).0))
     }
 }
 
@@ -318,103 +297,14 @@ fn path_ids<'a>(fields: &Fields<'a>) -> Vec<Cow<'a, [u8]>> {
     items.into_iter().filter_map(|id| id.field().name()).collect()
 }
 
-/// Links each run of a row's path to the next, and the last to the row's own run, once for each path in a block.
-fn add_links(links: &mut Vec<Link>, linked_paths: &mut DigestMap<RunKey>, fields: &Fields) {
-    let (Field::Nested(path), Some(run)) = (fields[RUN_PATH], run_id(fields)) else { return };
-    let run = RunKey::of(&run);
-    if linked_paths.insert(Digest::of(path), run) == Some(run) {
+/// Links each run of a row's path to the next, and the last to the row's own run, unless that run's last row did so.
+fn add_links<'a>(links: &mut Vec<Link>, linked_paths: &mut Map<RunKey, &'a [u8]>, fields: &Fields<'a>, run: RunKey) {
+    let Field::Nested(path) = fields[RUN_PATH] else { return };
+    if linked_paths.insert(run, path) == Some(path) {
         return;
     }
     let mut chain: Vec<RunKey> = path_ids(fields).iter().map(|id| RunKey::of(id)).collect();
     chain.push(run);
     chain.dedup();
     links.extend(chain.windows(2).map(|pair| Link { parent: pair[0], child: pair[1] }));
-}
-
-/// Reports the counts that are wrong and makes them 0. Says whether all were right.
-#[inline]
-fn check_counts(row: &mut Row, fields: &Fields, report: &mut impl FnMut(Reason)) -> bool {
-    let tokens = match fields[TOKENS] {
-        Field::Missing | Field::Null => return true,
-        Field::Nested(tokens @ [b'{', ..]) => tokens,
-        _ => {
-            report(Reason::FieldNotAnObject("tokens"));
-            return false;
-        }
-    };
-    let mut is_sound = true;
-    let mut known_keys = 0;
-    for (count, field) in row.counts.iter_mut().zip(COUNTS) {
-        known_keys += usize::from(!fields[field].is_missing());
-        if let Some(reason) = wrong_number(fields, field, MAX_COUNT) {
-            report(reason);
-            *count = 0.0;
-            is_sound = false;
-        }
-    }
-    // Each key has a colon, so nearly every object is seen to be in order without being taken apart.
-    let colons = tokens.iter().filter(|&&byte| byte == b':').count();
-    if colons != known_keys && unknown_count(tokens).is_some() {
-        report(Reason::UnknownCount);
-        is_sound = false;
-    }
-    is_sound
-}
-
-/// The first key in the text of a `tokens` that is none of the five.
-pub(super) fn unknown_count(tokens: &[u8]) -> Option<crate::Text> {
-    let members = Raw::parse(tokens)?.members()?;
-    members.into_iter().map(|(key, _)| key).find(|key| !Tokens::KEYS.iter().any(|known| key == known))
-}
-
-/// Reports what is wrong with the cost, and says whether nothing is.
-#[inline]
-fn check_cost(fields: &Fields, report: &mut impl FnMut(Reason)) -> bool {
-    let reason = match fields[COST] {
-        _ if !is_dollars(fields[CURRENCY]) => Some(Reason::NotDollars(FIELDS[CURRENCY])),
-        _ if !is_dollars(fields[ROW_CURRENCY]) => Some(Reason::NotDollars(FIELDS[ROW_CURRENCY])),
-        Field::Missing | Field::Null | Field::Nested([b'{', ..]) => wrong_number(fields, AMOUNT, Money::MAX_DOLLARS),
-        _ => Some(Reason::FieldNotAnObject("cost")),
-    };
-    reason.map(report).is_none()
-}
-
-/// Whether a currency is US dollars, as it is when none is named.
-#[inline]
-pub(super) fn is_dollars(currency: Field) -> bool {
-    currency.is_nullish() || currency.string().is_some_and(|code| code.eq_ignore_ascii_case(b"USD"))
-}
-
-#[inline]
-fn wrong_number(fields: &Fields, field: usize, most: f64) -> Option<Reason> {
-    match fields[field] {
-        Field::Missing | Field::Null => None,
-        Field::Number(number) if (0.0..=most).contains(&number) => None,
-        Field::Number(number) if number.is_finite() && number < 0.0 => Some(Reason::Negative(FIELDS[field])),
-        Field::Number(number) if number.is_finite() => Some(Reason::TooLarge(FIELDS[field])),
-        _ => Some(Reason::NotANumber(FIELDS[field])),
-    }
-}
-
-/// Gives a row the counts of its `usage`, and an amount if there is a `pricing`. It is `None` for no known usage.
-#[cold]
-fn read_usage(row: &mut Row, fields: &Fields, time: f64, pricing: Option<&Pricing>) -> Option<()> {
-    let Field::Nested(json) = fields[USAGE] else { return None };
-    let [model, provider, tier] = [MODEL, PROVIDER, SERVICE_TIER].map(|field| lossy_name(fields[field]));
-    let call =
-        Circumstances { model: model.as_deref(), provider: provider.as_deref(), service_tier: tier.as_deref(), time };
-    let usage = Usage::read(json, call).ok()?;
-    row.counts = usage.tokens.counts().map(|count| count as f64);
-    if let Some(pricing) = pricing {
-        row.basis = Basis::Usage;
-        if let Some((amount, source)) = pricing.cost(&usage, call) {
-            row.amount = amount.dollars();
-            row.source = source;
-        }
-    }
-    Some(())
-}
-
-pub(super) fn lossy_name(field: Field) -> Option<String> {
-    field.name().map(|name| text::lossy(&name).into_owned())
 }

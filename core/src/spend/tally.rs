@@ -7,8 +7,8 @@ use super::rows::Basis;
 use super::runs::{RunKey, RunSet, is_failure};
 use super::sums::Totals;
 use super::{
-    Budget, Call, Calls, Column, Group, Grouping, Groups, Labels, Money, Pricing, Reader, Reading, Rollup, Rows,
-    RunTotal, Selection, Times, Tokens,
+    Budget, Call, Calls, Column, Group, Grouping, Groups, Labels, Money, Pricing, Reader, Rollup, Rows, RunTotal,
+    Selection, Tokens,
 };
 use crate::Text;
 use crate::hash::Map;
@@ -57,20 +57,8 @@ impl Plan {
     }
 
     pub fn reader(&self) -> Reader {
-        let mut columns = vec![Column::Status, Column::Run];
-        columns.extend(self.columns());
-        if self.pricing.has_rates() {
-            columns.push(Column::Model);
-        }
-        columns.sort_unstable();
-        columns.dedup();
-        Reader {
-            columns,
-            times: Times::Stored,
-            reading: Reading::Checked(self.pricing.clone()),
-            links: self.tree.is_some(),
-            text: matches!(self.want, Want::Calls),
-        }
+        let reader = Reader::checked(self.columns(), &self.pricing);
+        Reader { links: self.tree.is_some(), text: matches!(self.want, Want::Calls), ..reader }
     }
 
     /// The runs whose calls it asks for, given the members of its tree. It is `None` for all calls.

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::extents::Extents;
 use super::layout::{self, Header, Kind, PERIOD_BYTES};
-use super::subtotals::{COLUMNS, Cell, NO_TIME, QUARTER_MS, QUARTERS_IN_A_SPAN, decode_totals, quarter_of, start_of};
+use super::subtotals::{
+    BEYOND_ALL_TIMES, COLUMNS, Cell, NO_TIME, QUARTER_MS, QUARTERS_IN_A_SPAN, decode_totals, quarter_of, start_of,
+};
 use super::update::Endings;
 use crate::Result;
 use crate::hash::OrderedMap;
@@ -74,9 +76,8 @@ fn children(entries: &dyn Entries, parent: RunKey) -> Result<Vec<RunKey>> {
 
 /// The ends of a window, with a time beyond all valid ones for an end that it lacks.
 fn ends(window: Window) -> (f64, f64) {
-    const BEYOND: f64 = 1e16;
-    let clamp = |time: f64| time.clamp(-BEYOND, BEYOND);
-    (window.since.map_or(-BEYOND, clamp), window.until.map_or(BEYOND, clamp))
+    let clamp = |time: f64| time.clamp(-BEYOND_ALL_TIMES, BEYOND_ALL_TIMES);
+    (window.since.map_or(-BEYOND_ALL_TIMES, clamp), window.until.map_or(BEYOND_ALL_TIMES, clamp))
 }
 
 /// Adds the rows of some extents, as far as their times are wanted.

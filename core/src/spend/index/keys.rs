@@ -182,8 +182,10 @@ impl Repeats for Keys<'_> {
     }
 }
 
-fn latest_key(hash: u64) -> Key {
-    Key::new(Kind::LatestRows).number(hash, SHORT_HASH_BYTES)
+/// There is one for each row, so it is built without a [`Key`].
+fn latest_key(hash: u64) -> [u8; 1 + SHORT_HASH_BYTES] {
+    let number = (Kind::LatestRows as u64) << (8 * SHORT_HASH_BYTES) | hash;
+    *number.to_be_bytes().last_chunk().expect("a key is shorter than a number")
 }
 
 /// The items follow each other with no count before them, which saves a byte in nearly every entry.

@@ -13,7 +13,7 @@ mod layout;
 mod subtotals;
 mod update;
 
-use super::{Column, Pricing, Reader, Reading, Rows, RunFacts, RunsReader, Times};
+use super::{Pricing, Reader, Rows, RunFacts, RunsReader};
 use crate::Result;
 use crate::index::{Changes, Entries, Indexer, Input, Placed};
 use crate::json::Chunk;
@@ -33,7 +33,7 @@ pub enum Block {
 }
 
 impl Indexer for SpendIndexer {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     /// With the log first, a build knows how each run ended before it meets its rows, and never has to move them.
     const INPUTS: &[Input] = &[Input::Log, Input::Ledger];
@@ -66,7 +66,5 @@ impl Indexer for SpendIndexer {
 
 /// Reads rows with all that the index keeps of them. It is the same for every caller, so it has nobody's prices.
 fn read_rows(chunk: Chunk) -> Rows {
-    let columns = [&subtotals::COLUMNS[..], &[Column::Status, Column::Run]].concat();
-    let reading = Reading::Checked(Pricing::default());
-    Reader { columns, times: Times::Stored, reading, links: true, text: false }.read(chunk)
+    Reader { links: true, ..Reader::checked(subtotals::COLUMNS, &Pricing::default()) }.read(chunk)
 }

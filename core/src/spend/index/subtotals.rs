@@ -25,14 +25,15 @@ pub(super) const QUARTERS_IN_A_SPAN: u64 = 1024;
 /// Quarters are numbered so that every valid time has one, well above this quarter of the rows with no time.
 pub(super) const NO_TIME: u64 = 0;
 const QUARTER_OF_1970: i64 = 1 << 39;
-const MOST_QUARTERS_FROM_1970: f64 = 2e10;
+/// Further from 1970 than any valid time, in milliseconds.
+pub(super) const BEYOND_ALL_TIMES: f64 = 1e16;
 
 pub(super) fn quarter_of(time: f64) -> u64 {
     if time.is_nan() {
         return NO_TIME;
     }
-    let quarters = time.div_euclid(QUARTER_MS).clamp(-MOST_QUARTERS_FROM_1970, MOST_QUARTERS_FROM_1970);
-    (QUARTER_OF_1970 + quarters as i64) as u64
+    let ms = time.clamp(-BEYOND_ALL_TIMES, BEYOND_ALL_TIMES).floor() as i64;
+    (QUARTER_OF_1970 + ms.div_euclid(QUARTER_MS as i64)) as u64
 }
 
 pub(super) fn start_of(quarter: u64) -> f64 {
