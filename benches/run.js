@@ -14,7 +14,13 @@ async function main() {
     execFileSync(process.execPath, [String(process.env.npm_execpath), 'ci'], { cwd: __dirname, stdio: ['ignore', 2, 2] });
   }
   /** @type {Record<string, (scratch: string, seed: number) => unknown>} */
-  const parts = { ...require('./rivals.js'), ...require('./features.js'), ...require('./year.js').parts, ...require('./command.js') };
+  const parts = {
+    ...require('./rivals.js'),
+    ...require('./features.js'),
+    ...require('./spend.js'),
+    ...require('./year.js').parts,
+    ...require('./command.js'),
+  };
   const unknown = positionals.find((name) => !Object.hasOwn(parts, name));
   if (unknown) throw new Error(`${unknown} is not one of ${Object.keys(parts).join(', ')}`);
 
