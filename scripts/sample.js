@@ -9,6 +9,7 @@ const path = require('node:path');
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const DAY = 24 * 60 * MINUTE;
+const HOST = 'build-1';
 const LAST_MORNING = Date.UTC(2026, 10, 20, 9);
 
 /**
@@ -146,7 +147,7 @@ function record(plan) {
   const parentRunId = ids.get(plan.parent);
   ids.set(plan, id);
 
-  log(plan, start, 'run_start', { run, model, parentRunId, host: 'build-1' });
+  log(plan, start, 'run_start', { run, model, parentRunId, host: HOST });
   const tokens = work(plan);
   if (commit) log(plan, end, 'merge_queued', { commit, summary });
   const result = error ? 'error' : commit ? 'queued' : 'no_change';
@@ -156,7 +157,7 @@ function record(plan) {
   if (commit) merge(plan, end, commit);
 
   const outcome = { state: error ? 'failed' : 'succeeded', endedAt: end, resultRef: commit, failure: error };
-  const row = { id, kind: role, startedAt: start, stage, ...outcome, parentRunId, recorder: { run, model } };
+  const row = { id, kind: role, startedAt: start, stage, ...outcome, parentRunId, host: HOST, recorder: { run, model } };
   if (start >= LAST_MORNING) rows.unshift(row);
 }
 

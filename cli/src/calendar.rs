@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use runcore_host::{Clock, Present};
+use runcore_host::{Clock, Moment, Present};
 
 use crate::args::WindowFlags;
 use crate::exit::Result;
@@ -23,6 +23,11 @@ impl Calendar {
         Ok(Self { zone: clock.zone.clone().into(), clock })
     }
 
+    /// A time of the user's in epoch milliseconds. An error names the option.
+    pub fn resolve(&self, option: &str, time: &Moment) -> Result<f64> {
+        Ok(time.resolve(option, &self.clock)?)
+    }
+
     /// The local time at these epoch milliseconds.
     pub fn local(&self, ms: f64) -> Option<DateTime> {
         timestamp(ms).map(|instant| self.zone.to_datetime(instant))
@@ -35,8 +40,8 @@ impl Calendar {
 
     /// The days of a window in order: those that are `known`, and those between them and the window's ends.
     pub fn days(&self, window: &WindowFlags, known: impl IntoIterator<Item = Date>) -> Result<Vec<Date>> {
-        let since = window.since.as_ref().map(|since| since.resolve("--since", &self.clock)).transpose()?;
-        let until = window.until.as_ref().map(|until| until.resolve("--until", &self.clock)).transpose()?;
+        let since = window.since.as_ref().map(|since| self.resolve("--since", since)).transpose()?;
+        let until = window.until.as_ref().map(|until| self.resolve("--until", until)).transpose()?;
         let mut marks = Vec::from_iter(known);
         let last_moment = until.map_or(self.clock.now, |until| self.clock.now.min(until - 1.0));
         if window.is_bounded() && since.is_none_or(|since| since <= last_moment) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use runcore_host::spend::Budget;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// What stands for a value that is not known.
@@ -71,6 +72,22 @@ pub fn truncate(text: &str, columns: usize) -> Cow<'_, str> {
     format!("{}…", head.trim_end()).into()
 }
 
+/// Clean text in lines of at most this many columns, broken at spaces where it has any.
+pub fn wrap(text: &str, columns: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut line = String::new();
+    for character in text.chars() {
+        line.push(character);
+        if width(line.trim_end()) > columns {
+            let last = line.len() - character.len_utf8();
+            let rest = line.split_off(line.rfind(' ').map_or(last, |space| space + 1));
+            lines.push(std::mem::replace(&mut line, rest));
+        }
+    }
+    lines.push(line);
+    lines.iter().map(|line| line.trim_end().into()).collect()
+}
+
 /// The start of a run's id, which is enough to name it.
 pub fn short_id(id: &str) -> String {
     id.chars().take(8).collect()
@@ -108,6 +125,19 @@ pub fn dollars(amount: f64) -> String {
         ..0.0001 => "<$0.0001".into(),
         ..0.01 => format!("${amount:.4}"),
         _ => format!("${amount:.2}"),
+    }
+}
+
+/// How spend stands against a budget.
+pub fn budget(budget: &Budget) -> String {
+    let limit = dollars(budget.limit);
+    if budget.remaining < 0.0 {
+        return format!("{} over a budget of {limit}", dollars(-budget.remaining));
+    }
+    let left = format!("{} left of a budget of {limit}", dollars(budget.remaining));
+    match budget.unpriced_calls {
+        0 => left,
+        calls => format!("{left}, not counting {}", counted(calls, "unpriced call")),
     }
 }
 

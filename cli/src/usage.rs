@@ -18,12 +18,14 @@ struct CommandLine {
 }
 
 const NOTES: &str = "\
-PATH is a folder of records, or one of its files. It defaults to RUNCORE_HOME, then to the current folder.
+PATH is a folder of records, one of its files, or a postgres:// URL.
+It defaults to RUNCORE_HOME, and then to the current folder.
 
 Examples:
   runcore history --since 7d --summary
+  runcore show feature#12
   runcore spend --by day --csv
-  runcore wait 3f2a --timeout 10m";
+  runcore exec --role nightly --budget 20 -- python3 agent.py";
 
 /// What a command line asks for.
 pub enum Request {

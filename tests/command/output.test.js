@@ -9,7 +9,10 @@ const { scratch, lines, until } = require('../support');
 const { SAMPLE, commandTest, inTerminal, onUnix, recordsOf, rowsOf } = require('./support.js');
 
 const TABLES = [['history'], ['history', '--summary'], ['spend'], ['runs'], ['merges']];
-const COMMANDS = ['history', 'spend', 'runs', 'follow', 'wait', 'cancel', 'merges', 'exec', 'record', 'index', 'report', 'completions'];
+const COMMANDS = [
+  'history', 'show', 'spend', 'runs', 'merges', 'report', 'follow', 'exec', 'record', 'wait', 'cancel', 'index', 'copy',
+  'completions',
+];
 
 /** A folder in which every text is this one. */
 async function recordsFullOf(t, text) {
@@ -26,9 +29,10 @@ async function recordsFullOf(t, text) {
 }
 
 commandTest('tables fit the width that they are given, and an error is still seen', async (t, runcore) => {
-  const { home } = await recordsFullOf(t, `went wrong ${'and so on '.repeat(30)}`);
+  const { home, id } = await recordsFullOf(t, `went wrong ${'and so on '.repeat(30)}`);
   for (const columns of [40, 60, 80, 120]) {
-    for (const args of TABLES.flatMap((table) => [[...table, home], [...table, SAMPLE]])) {
+    const accounts = [['show', id, home], ['show', 'feature#42', SAMPLE]];
+    for (const args of [...accounts, ...TABLES.flatMap((table) => [[...table, home], [...table, SAMPLE]])]) {
       const { stdout } = runcore(args, { env: { COLUMNS: `${columns}` } });
       assert.deepEqual(stdout.split('\n').filter((line) => line.length > columns), [], args.join(' '));
     }
@@ -54,7 +58,7 @@ commandTest('wide and combining characters stay in their columns', (t, runcore) 
 commandTest('no control character from a file reaches the screen', async (t, runcore) => {
   const nasty = 'a\u001b[2J\u009b\u007f\r\n\u0007\u202eb';
   const { home, id } = await recordsFullOf(t, nasty);
-  const others = [['wait', id], ['runs', nasty], [nasty]];
+  const others = [['wait', id], ['show', id], ['runs', nasty], [nasty]];
   const outputs = [
     ...[...TABLES, ...others].flatMap((args) => [args, [...args, '--json']]),
     ...TABLES.map((args) => [...args, '--csv']),
@@ -134,6 +138,7 @@ commandTest('a wrong flag, value or path is one line that names it', (t, runcore
     [['spend', '--budget', 'lots'], /--budget.*lots/],
     [['spend', '--budget', '-5'], /--budget.*-5/],
     [['wait'], /ID/],
+    [['show', 'feature#999'], /no run feature#999/],
     [['wait', 'a', '--timeout', 'x'], /--timeout/],
     [['exec', '--', 'true'], /--role is missing/],
     [['exec', '--role', 'a'], /COMMAND is missing/],
@@ -148,6 +153,21 @@ commandTest('a wrong flag, value or path is one line that names it', (t, runcore
     assert.match(stderr, /^runcore: .*\n$/);
     assert.match(stderr, message);
   }
+});
+
+commandTest('a URL in the wrong place, or mistyped, does not show its password', (t, runcore) => {
+  const cwd = scratch(t);
+  const url = 'postgres://me:s3 cr@t@db.invalid/records';
+  for (const args of [
+    [url], ['history', '.', url], ['show', url, SAMPLE], ['spend', '--since', url], ['runs', `--hoem=${url}`],
+    ['runs', '.', 'postgres://db.invalid/records?password=s3cret'],
+    ['exec', '--role', 'a', '--home', url.replace('postgres', 'postgress'), '--', 'true'],
+  ]) {
+    const { status, stdout, stderr } = runcore(args, { cwd });
+    assert.equal(status, 2);
+    assert.doesNotMatch(stdout + stderr, /s3|cr@t/);
+  }
+  assert.deepEqual(fs.readdirSync(cwd), []);
 });
 
 commandTest('every command has help with examples, and a version', (t, runcore) => {

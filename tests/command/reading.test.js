@@ -72,6 +72,7 @@ commandTest("--json is the library's answer as it is", async (t, runcore) => {
     [['history', '--summary'], await recorder.history.summary({ by: 'role' })],
     [['spend', '--by', 'tag', '--failed', '--budget', '5'], await recorder.ledger.rollup(query)],
     [['runs'], await recorder.registry.list()],
+    [['show', run.id], await recorder.describe(run.id)],
     [['merges'], await recorder.pendingMerges()],
     [['wait', run.id], await recorder.registry.wait(run.id)],
     [['cancel', run.id], 'already-ended'],
@@ -116,6 +117,15 @@ commandTest('spend by day shows the days with no spend, up to the ends of its wi
   ]);
   const stray = ledgerOf(t, [{ ts: 5000, cost: 1 }, { ts: NOON, cost: 1 }]);
   assert.equal(recordsOf(runcore(['spend', stray, '--by', 'day', '--csv'])).length, 2);
+});
+
+commandTest('spend and the summary group by several keys, and spend lists single calls', (t, runcore) => {
+  const groups = recordsOf(runcore(['spend', SAMPLE, '--by', 'role,stage', '--role', 'bugfix', '--csv']));
+  assert.deepEqual(groups.map(({ role, stage }) => `${role} ${stage}`), ['bugfix edit', 'bugfix reproduce']);
+  const summary = recordsOf(runcore(['history', SAMPLE, '--summary', '--by', 'role,model', '--role', 'bugfix', '--csv']));
+  assert.deepEqual(summary.map(({ model, runs }) => `${model} ${runs}`), ['medium 6', 'small 2']);
+  const calls = recordsOf(runcore(['spend', SAMPLE, '--calls', '--run', 'feature#42', '--stage', 'review', '--csv']));
+  assert.deepEqual(calls.map(({ role, cost_usd: cost }) => `${role} ${cost}`), ['qa 0.016', 'qa 0.024']);
 });
 
 commandTest('a new Recorder has no runs and no calls, and --run takes the start of an id', async (t, runcore) => {

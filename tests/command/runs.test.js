@@ -124,6 +124,33 @@ commandTest('wait finds in the log that a run succeeded before its owner died', 
   assert.equal(runcore(['wait', id, home]).stdout, `${id} succeeded\n`);
 });
 
+commandTest('show explains a run that has left the index, and writes nothing', async (t, runcore) => {
+  const home = scratch(t);
+  const recorder = await Recorder.open(home, { maxRecords: 1 });
+  const run = await recorder.begin({ role: 'feature', budgetUsd: 10, meta: { ticket: 7 } });
+  await run.stage('edit');
+  run.spend({ cost: 2 });
+  const review = await recorder.begin({ role: 'qa', parentRunId: run.id });
+  review.spend({ cost: 1 });
+  await review.end({ state: 'failed', error: 'no reviewer' });
+  await run.end({ state: 'failed', summary: 'Add a flag', error: 'first line\nsecond line' });
+  await (await recorder.begin({ role: 'feature' })).end({ state: 'succeeded' });
+  await recorder.close();
+
+  const changes = () => ['.', ...fs.readdirSync(home)].map((name) => fs.statSync(path.join(home, name)).mtimeMs);
+  const before = changes();
+  const { stdout } = runcore(['show', 'feature#1', home]);
+  for (const line of [
+    /^run +feature #1$/m, /^error +first line\n +second line$/m, /^summary +Add a flag$/m, /^cost +\$2\.00 for 1 call/m,
+    /^tree +\$3\.00/m, /^budget +\$7\.00 left/m, /^meta +{"ticket":7}$/m, /^edit .* \$2\.00$/m,
+    /^\w{8} +qa +#1 +error .* \$1\.00 +no reviewer$/m,
+  ]) assert.match(stdout, line);
+  assert.equal(runcore(['show', run.id.slice(0, 8), home]).stdout, stdout);
+  assert.deepEqual(recordsOf(runcore(['show', run.id, home, '--csv'])).map(({ stage }) => stage), ['edit']);
+  assert.deepEqual(changes(), before);
+  assert.equal(runcore(['wait', 'feature#1', home]).status, 1);
+});
+
 const asRoot = { skip: process.getuid?.() !== 0 && 'needs root' };
 
 commandTest("root's cancel leaves a service's private folder to the service", asRoot, async (t, runcore) => {

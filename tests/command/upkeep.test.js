@@ -36,3 +36,13 @@ commandTest('index takes a folder or a file of any name, and changes no answer',
 commandTest('index shows its progress on a terminal', inTerminal, (t, runcore) => {
   assert.match(runcore.terminal('runcore index', { cwd: copyOfSample(t) }).stdout, /indexing the log [█░]+ \d+% of/);
 });
+
+commandTest('copy makes a folder that answers the same, and spares one with records of its own', (t, runcore) => {
+  const copy = path.join(scratch(t), 'copy');
+  assert.match(runcore(['copy', SAMPLE, copy]).stdout, /copy now has a log of .* and a ledger of /);
+  assert.deepEqual(answersOf(runcore, copy), answersOf(runcore, SAMPLE));
+  const other = scratch(t);
+  runcore(['record', other], { input: '{"cost":1}' });
+  assert.equal(runcore(['copy', SAMPLE, other]).status, 2);
+  assert.equal(runcore.json(['spend', other]).total.amount, 1);
+});

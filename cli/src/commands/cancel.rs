@@ -26,9 +26,9 @@ pub struct Cancel {
 
 impl Cancel {
     pub fn run(&self) -> Result<Status> {
-        let records = self.path.records();
-        let registry = records.registry()?;
-        let id = records.find_run(&self.id)?;
+        let records = self.path.records()?;
+        let registry = records.writing_registry()?;
+        let id = records.registered_id(&self.id)?;
         let answer = registry.cancel(id.clone())?;
         if self.output.format() == Format::Json {
             output::print_json(&answer)?;

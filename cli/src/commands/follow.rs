@@ -40,7 +40,7 @@ pub struct Follow {
 
 impl Follow {
     pub fn run(&self) -> Result<Status> {
-        let log = self.path.records().log()?;
+        let log = self.path.records()?.log()?;
         let calendar = self.zone.calendar()?;
         let start = match self.from {
             Some(start) => start,

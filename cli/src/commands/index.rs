@@ -25,7 +25,7 @@ pub struct Index {
 
 impl Index {
     pub fn run(&self) -> Result<Status> {
-        let (history, ledger) = self.path.records().history_or_ledger()?;
+        let (history, ledger) = self.path.records()?.history_or_ledger()?;
         let mut built: BTreeMap<&str, Indexed> = BTreeMap::new();
         if let Some(history) = history {
             built.insert("log", history.build_index(show_progress("indexing the log"))?);

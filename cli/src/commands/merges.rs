@@ -23,7 +23,7 @@ pub struct Merges {
 
 impl Merges {
     pub fn run(&self) -> Result<Status> {
-        let merges = self.path.records().history()?.pending_merges()?;
+        let merges = self.path.records()?.history()?.pending_merges()?;
         match self.output.format() {
             Format::Json => output::print_json(&merges)?,
             Format::Text if merges.is_empty() => output::print_line("no pending merges")?,

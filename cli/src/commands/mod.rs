@@ -2,6 +2,7 @@
 
 mod cancel;
 mod completions;
+mod copy;
 mod exec;
 mod follow;
 mod history;
@@ -10,6 +11,7 @@ mod merges;
 mod record;
 mod report;
 mod runs;
+mod show;
 mod spend;
 mod wait;
 
@@ -22,6 +24,7 @@ use crate::exit::{Result, Status};
 #[derive(Subcommand)]
 pub enum Command {
     History(history::History),
+    Show(show::Show),
     Spend(spend::Spend),
     Runs(runs::Runs),
     Merges(merges::Merges),
@@ -32,6 +35,7 @@ pub enum Command {
     Wait(wait::Wait),
     Cancel(cancel::Cancel),
     Index(index::Index),
+    Copy(copy::Copy),
     Completions(completions::Completions),
 }
 
@@ -39,6 +43,7 @@ impl Command {
     pub fn run(&self) -> Result<Status> {
         match self {
             Self::History(command) => command.run(),
+            Self::Show(command) => command.run(),
             Self::Spend(command) => command.run(),
             Self::Runs(command) => command.run(),
             Self::Merges(command) => command.run(),
@@ -49,6 +54,7 @@ impl Command {
             Self::Wait(command) => command.run(),
             Self::Cancel(command) => command.run(),
             Self::Index(command) => command.run(),
+            Self::Copy(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

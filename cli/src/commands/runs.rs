@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anstyle::Style;
 use clap::Args;
 use runcore_host::registry::{Filter, Liveness, Row, RunInfo, State};
 use runcore_host::spend::{Dimension, Query, Sums, Where};
@@ -10,7 +9,7 @@ use runcore_host::{Ledger, Registry, Text, ToJson};
 use crate::args::{self, TableFlags, ZoneFlag};
 use crate::calendar::Calendar;
 use crate::exit::{Result, Status};
-use crate::output::{self, ACCENT, BAD, FAINT, Format, GOOD, PLAIN, Screen, WARNING};
+use crate::output::{self, ACCENT, BAD, FAINT, Format, PLAIN, Screen, WARNING};
 use crate::records::PathOperand;
 use crate::table::{Cell, Column, Table, Value};
 use crate::text;
@@ -50,9 +49,7 @@ pub struct Runs {
 
 impl Runs {
     pub fn run(&self) -> Result<Status> {
-        let records = self.path.records();
-        let registry = records.registry()?;
-        let ledger = records.ledger_of_registry()?;
+        let (registry, ledger) = self.path.records()?.registry_and_ledger()?;
         let calendar = self.zone.calendar()?;
         let format = self.output.format();
         if self.follow && format == Format::Text && Screen::detect().lines.is_some() {
@@ -203,9 +200,7 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
         Cell::optional(line.run.idle.map(|idle| Value::Span(idle.as_millis() as f64)))
     });
     table.add(Column::time("started").expendable(1), |line| Cell::time(Some(line.run.row.started_at)));
-    table.add(Column::number("took").in_csv_as("duration_ms").expendable(5), |line| {
-        Cell::if_known(duration_ms(&line.run).map(Value::Span))
-    });
+    table.add(Column::took().expendable(5), |line| Cell::if_known(duration_ms(&line.run).map(Value::Span)));
     table.add(Column::cost().unless_empty(), |line| {
         line.spent.map_or(Cell::EMPTY, |sums| Cell::cost(sums.known_amount()))
     });
@@ -216,20 +211,11 @@ fn table(calendar: &Calendar) -> Table<'_, Line> {
     table
 }
 
-pub fn state_style(state: State) -> Style {
-    match state {
-        State::Running => ACCENT,
-        State::Succeeded => GOOD,
-        State::Failed => BAD,
-        State::Cancelled | State::Interrupted => WARNING,
-    }
-}
-
 fn state_cell(RunInfo { row, overdue, .. }: &RunInfo) -> Cell {
     if *overdue {
         Cell::labelled("running, overdue", row.state.as_str()).styled(WARNING)
     } else {
-        Cell::text(row.state.as_str()).styled(state_style(row.state))
+        Cell::text(row.state.as_str()).styled(output::state_style(row.state))
     }
 }
 

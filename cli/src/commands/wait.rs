@@ -33,9 +33,9 @@ pub struct Wait {
 
 impl Wait {
     pub fn run(&self) -> Result<Status> {
-        let records = self.path.records();
-        let registry = records.registry()?;
-        let id = records.find_run(&self.id)?;
+        let records = self.path.records()?;
+        let registry = records.writing_registry()?;
+        let id = records.registered_id(&self.id)?;
         let options = WaitOptions { timeout: self.timeout };
         let waited = registry.wait(id.clone(), &options)?;
         let row = &waited.run.row;

@@ -12,6 +12,9 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use runcore_host::Skipped;
+use runcore_host::history::{Class, RunResult};
+use runcore_host::registry::State;
+use runcore_host::spend::Budget;
 
 use crate::exit::{Failure, Result};
 use crate::text;
@@ -23,6 +26,29 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const ACCENT: Style = AnsiColor::Cyan.on_default();
+
+pub fn state_style(state: State) -> Style {
+    match state {
+        State::Running => ACCENT,
+        State::Succeeded => GOOD,
+        State::Failed => BAD,
+        State::Cancelled | State::Interrupted => WARNING,
+    }
+}
+
+pub fn result_style(result: &RunResult) -> Style {
+    match result.class() {
+        Class::Changes if *result == RunResult::Queued => ACCENT,
+        Class::Changes => GOOD,
+        Class::None => FAINT,
+        Class::Refused => WARNING,
+        Class::Problems => BAD,
+    }
+}
+
+pub fn budget_style(budget: &Budget) -> Style {
+    if budget.remaining < 0.0 { BAD } else { GOOD }
+}
 
 /// The form in which an answer is printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,8 +123,22 @@ pub fn print_line(line: &str) -> Result<()> {
 
 /// Says something on standard error. If that fails, there is nowhere to say so.
 pub fn remark(message: &str) {
-    let line = format!("runcore: {}\n", text::escape(message));
+    let line = format!("runcore: {}\n", text::escape(&without_passwords(message)));
     let _ = write_patiently(&mut io::stderr().lock(), line.as_bytes());
+}
+
+/// A URL in the wrong place on the command line gets quoted like any other argument. Its password may hold any
+/// character, so this would rather hide too much.
+fn without_passwords(message: &str) -> String {
+    let Some((before, url)) = message.split_once("://") else { return message.into() };
+    let url = match url.rsplit_once('@') {
+        Some((credentials, rest)) if credentials.contains(':') => format!("…@{rest}"),
+        _ => url.into(),
+    };
+    match url.split_once("password=") {
+        Some((start, _)) => format!("{before}://{start}password=…"),
+        None => format!("{before}://{url}"),
+    }
 }
 
 /// Says how much of the files could not be used, and what the first fault was.

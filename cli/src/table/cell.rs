@@ -3,9 +3,11 @@
 use std::fmt::Display;
 
 use anstyle::Style;
+use runcore_host::Text;
+use runcore_host::history::RunResult;
 
 use crate::calendar::Calendar;
-use crate::output::{BAD, FAINT, PLAIN, WARNING};
+use crate::output::{self, BAD, FAINT, PLAIN, WARNING};
 use crate::text::{self, DASH};
 
 /// The most columns that one cell takes, however wide the output may be.
@@ -146,9 +148,23 @@ impl Cell {
         if calls == 0 { Self::labelled("", 0) } else { Self::count(calls).styled(WARNING) }
     }
 
+    pub fn result(result: Option<&RunResult>) -> Self {
+        let Some(result) = result else { return Self::labelled("?", "").styled(BAD) };
+        Self::labelled(text::result_label(&result.to_string()), result).styled(output::result_style(result))
+    }
+
     /// What went wrong.
     pub fn error(text: impl Display) -> Self {
         Self { is_urgent: true, ..Self::text(text).styled(BAD) }
+    }
+
+    /// What a run says about itself. Its error comes first, so that it is never cut off for the summary.
+    pub fn detail(error: Option<&Text>, summary: Option<&Text>) -> Self {
+        match (error, summary) {
+            (Some(error), Some(summary)) => Self::error(format!("{error} · {summary}")),
+            (Some(error), None) => Self::error(error),
+            (None, summary) => Self::optional_text(summary),
+        }
     }
 
     pub fn styled(self, style: Style) -> Self {

@@ -69,6 +69,10 @@ impl Column {
         Self { narrowing: Narrowing::BriefTime, ..Self::fixed(title) }
     }
 
+    pub fn took() -> Self {
+        Self::number("took").in_csv_as("duration_ms")
+    }
+
     pub fn cost() -> Self {
         Self::number("cost").in_csv_as("cost_usd")
     }

@@ -16,7 +16,7 @@ use runcore_host::{ErrorCode, Text};
 use crate::args;
 use crate::exit::{Failure, Result, Status};
 use crate::output;
-use crate::records::{self, HOME_VARIABLE, RUN_VARIABLE, Records};
+use crate::records::{self, HOME_VARIABLE, Home, RUN_VARIABLE};
 use system::Signals;
 
 /// How often the program is checked for its end, and the run for a reason to stop.
@@ -83,10 +83,10 @@ enum Stop {
 
 impl Exec {
     pub fn run(&self) -> Result<Status> {
-        let records = Records::at(self.home.clone());
-        let recorder = records.open_to_write()?;
+        let home = Home::new(self.home.as_deref())?;
+        let recorder = home.open()?;
         let signals = Signals::catch().map_err(|error| Failure::io("catch signals", error))?;
-        let run = match recorder.begin(&self.begin(&records)) {
+        let run = match recorder.begin(&self.begin(&home)) {
             Ok(run) => run,
             Err(error) if matches!(error.code(), ErrorCode::Busy | ErrorCode::OverBudget) => {
                 output::remark(&error.to_string());
@@ -102,7 +102,7 @@ impl Exec {
             }
         };
 
-        let child = match self.spawn(&records, &run) {
+        let child = match self.spawn(&home, &run) {
             Ok(child) => child,
             Err(error) => {
                 let problem = format!("cannot run {}: {error}", self.command[0].display());
@@ -119,12 +119,14 @@ impl Exec {
         Ok(system::status_of(exit))
     }
 
-    fn begin(&self, records: &Records) -> Begin {
+    fn begin(&self, home: &Home) -> Begin {
         Begin {
             model: self.model.clone(),
-            parent_run_id: records::enclosing_run().filter(|_| records.are_default()),
+            parent_run_id: records::enclosing_run().filter(|_| home.is_default()),
             project: self.project.clone(),
             tag: self.tag.clone(),
+            // Its arguments are left out, since they often hold keys.
+            meta: Some(serde_json::json!({ "program": self.command[0].to_string_lossy() })),
             timeout: self.timeout,
             budget_usd: self.budget,
             max_concurrent: self.max_concurrent,
@@ -132,10 +134,10 @@ impl Exec {
         }
     }
 
-    fn spawn(&self, records: &Records, run: &RecordedRun) -> io::Result<Child> {
+    fn spawn(&self, home: &Home, run: &RecordedRun) -> io::Result<Child> {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
-        command.env(HOME_VARIABLE, records.absolute()?).env(RUN_VARIABLE, run.id().to_string());
+        command.env(HOME_VARIABLE, home.absolute()?).env(RUN_VARIABLE, run.id().to_string());
         system::pass_streams();
         command.spawn()
     }

@@ -1,6 +1,5 @@
 mod summary;
 
-use anstyle::Style;
 use clap::Args;
 use runcore_host::Text;
 use runcore_host::history::{Class, GroupBy, Query, Row};
@@ -9,10 +8,9 @@ use super::{DEFAULT_ROWS, FOLLOWER_PAUSE};
 use crate::args::{self, List, TableFlags, WindowFlags};
 use crate::calendar::Calendar;
 use crate::exit::{Failure, Result, Status};
-use crate::output::{self, ACCENT, BAD, FAINT, Format, GOOD, WARNING};
+use crate::output::{self, Format};
 use crate::records::PathOperand;
 use crate::table::{Cell, Column, Table, Value};
-use crate::text;
 
 /// One row for each finished run, with its merge verdict
 #[derive(Args)]
@@ -59,7 +57,7 @@ impl History {
         if self.by.is_some() && !self.summary {
             return Err(Failure::new("--by needs --summary"));
         }
-        let history = self.path.records().history()?;
+        let history = self.path.records()?.history()?;
         let calendar = self.window.zone.calendar()?;
         if self.follow {
             self.follow(&history, &calendar)?;
@@ -147,14 +145,9 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
     table.add(Column::fixed("id").unless_empty(), |row| row.run_id.as_ref().map_or(Cell::EMPTY, Cell::id));
     table.add(Column::text("role", 12), |row| Cell::key(row.role.as_ref(), "?"));
     table.add(Column::fixed("run").expendable(4), |row| Cell::run_number(row.run));
-    table.add(Column::text("result", 18), |row| match &row.result {
-        Some(result) => result_cell(&result.to_str(), row.class),
-        None => Cell::labelled("?", "").styled(BAD),
-    });
+    table.add(Column::text("result", 18), |row| Cell::result(row.result.as_ref()));
     table.add(Column::text("model", 16).unless_empty().expendable(2), |row| Cell::optional_text(row.model.as_ref()));
-    table.add(Column::number("took").in_csv_as("duration_ms").expendable(3), |row| {
-        Cell::if_known(row.duration_ms.map(Value::Span))
-    });
+    table.add(Column::took().expendable(3), |row| Cell::if_known(row.duration_ms.map(Value::Span)));
     table.add(Column::number("tokens").unless_empty().expendable(1), |row| {
         Cell::optional(row.tokens.map(Value::Tokens))
     });
@@ -163,27 +156,11 @@ fn row_table(calendar: &Calendar) -> Table<'_, Row> {
         _ => Cell::optional(row.cost_usd.map(Value::Dollars)),
     });
     table.add(Column::unpriced().unless_empty(), |row| row.unpriced_calls.map_or(Cell::EMPTY, Cell::unpriced));
-    table.add(Column::text("detail", 20).not_in_csv().expendable(6), |row| match (&row.error, &row.summary) {
-        (Some(error), Some(summary)) => Cell::error(format!("{error} · {summary}")),
-        (Some(error), None) => Cell::error(error),
-        (None, summary) => Cell::optional_text(summary.as_ref()),
+    table.add(Column::text("detail", 20).not_in_csv().expendable(6), |row| {
+        Cell::detail(row.error.as_ref(), row.summary.as_ref())
     });
     table.add(Column::csv_only("summary"), |row| Cell::optional_text(row.summary.as_ref()));
     table.add(Column::csv_only("error"), |row| Cell::optional_text(row.error.as_ref()));
     table.add(Column::csv_only("commit"), |row| Cell::optional_text(row.commit.as_ref()));
     table
-}
-
-fn result_cell(result: &str, class: Class) -> Cell {
-    Cell::labelled(text::result_label(result), result).styled(result_style(result, class))
-}
-
-fn result_style(result: &str, class: Class) -> Style {
-    match class {
-        Class::Changes if result == "queued" => ACCENT,
-        Class::Changes => GOOD,
-        Class::None => FAINT,
-        Class::Refused => WARNING,
-        Class::Problems => BAD,
-    }
 }

@@ -42,7 +42,7 @@ enum Account {
 
 impl Record {
     pub fn run(&self) -> Result<Status> {
-        let recorder = self.path.records().open_to_write()?;
+        let recorder = self.path.home()?.open()?;
         let account = match self.run.clone().or_else(records::enclosing_run) {
             Some(id) => Account::Run(recorder.attach(id)?),
             None => {

@@ -41,7 +41,7 @@ impl Report {
             return Err(Failure::new("-o is missing: name the file to write, as in -o report.html"));
         }
         let calendar = self.window.zone.calendar()?;
-        let facts = Facts::gather(&self.path.records(), &self.window, &calendar)?;
+        let facts = Facts::gather(&self.path.records()?, &self.window, &calendar)?;
         let page = page::render(&self.title, &facts, &calendar).into_string();
         match self.output.as_ref().filter(|file| file.as_os_str() != "-") {
             Some(file) => {

@@ -2,7 +2,7 @@ mod calls;
 mod rollup;
 
 use clap::Args;
-use runcore_host::spend::{Budget, Dimension, Query, Tokens, Where};
+use runcore_host::spend::{Dimension, Query, Tokens, Where};
 use runcore_host::{Ledger, Text};
 
 use crate::args::{self, List, TableFlags, WindowFlags};
@@ -72,7 +72,7 @@ pub struct Spend {
 
 impl Spend {
     pub fn run(&self) -> Result<Status> {
-        let records = self.path.records();
+        let records = self.path.records()?;
         let ledger = records.ledger()?;
         let query = self.query(&records, &ledger)?;
         if self.calls { self.list(&ledger, &query) } else { self.sum(&ledger, &query) }
@@ -96,7 +96,7 @@ impl Spend {
             format => rollup::print(&answer, &self.by.0, &self.window, format),
         };
         output::report_skipped(&answer.skipped);
-        Status::alert_if(answer.budget.as_ref().is_some_and(is_over)).after(printed)
+        Status::alert_if(answer.budget.as_ref().is_some_and(|budget| budget.remaining < 0.0)).after(printed)
     }
 
     fn query(&self, records: &Records, ledger: &Ledger) -> Result<Query> {
@@ -133,13 +133,9 @@ impl Spend {
     }
 }
 
-fn is_over(budget: &Budget) -> bool {
-    budget.remaining < 0.0
-}
-
 /// The id that `--run` means. A ledger may be all that knows a run, but that is the slowest place to look.
 fn whole_id(name: &Text, records: &Records, ledger: &Ledger) -> Result<Text> {
-    if let Some(id) = records.beside_ledger()?.id_of(name)? {
+    if let Some(id) = records.id_beside_ledger(name)? {
         return Ok(id);
     }
     let spenders = ledger.rollup(&Query { by: Dimension::Run, ..Query::default() })?.groups;

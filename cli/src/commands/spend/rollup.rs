@@ -10,7 +10,7 @@ use runcore_host::spend::{Budget, Dimension, Group, Rollup, Sums};
 use crate::args::WindowFlags;
 use crate::calendar::Calendar;
 use crate::exit::Result;
-use crate::output::{self, ACCENT, BAD, FAINT, Format, GOOD, HEADING, PLAIN, Screen, WARNING};
+use crate::output::{self, ACCENT, BAD, FAINT, Format, HEADING, PLAIN, Screen, WARNING};
 use crate::table::{Cell, Column, Table, Value};
 use crate::text;
 
@@ -117,12 +117,5 @@ fn table<'a>(by: &[Dimension], total: f64, calendar: &'a Calendar) -> Table<'a, 
 }
 
 fn print_budget(budget: &Budget) -> Result<()> {
-    let is_over = super::is_over(budget);
-    let difference = text::dollars(budget.remaining.abs());
-    let relation = if is_over { "over" } else { "left of" };
-    let mut line = format!("{difference} {relation} a budget of {}", text::dollars(budget.limit));
-    if budget.unpriced_calls > 0 && !is_over {
-        line += &format!(", not counting {}", text::counted(budget.unpriced_calls, "unpriced call"));
-    }
-    output::print(&format!("{}\n", Screen::detect().paint(if is_over { BAD } else { GOOD }, &line)))
+    output::print(&format!("{}\n", Screen::detect().paint(output::budget_style(budget), &text::budget(budget))))
 }
