@@ -10,8 +10,8 @@ const { SAMPLE, commandTest, inTerminal, onUnix, recordsOf, rowsOf } = require('
 
 const TABLES = [['history'], ['history', '--summary'], ['spend'], ['runs'], ['merges']];
 const COMMANDS = [
-  'history', 'show', 'spend', 'runs', 'merges', 'report', 'follow', 'exec', 'record', 'wait', 'cancel', 'index', 'copy',
-  'completions',
+  'history', 'show', 'spend', 'runs', 'merges', 'report', 'follow', 'exec', 'record', 'wait', 'cancel', 'index', 'prune',
+  'copy', 'completions',
 ];
 
 /** A folder in which every text is this one. */
@@ -138,6 +138,8 @@ commandTest('a wrong flag, value or path is one line that names it', (t, runcore
     [['spend', '--budget', 'lots'], /--budget.*lots/],
     [['spend', '--budget', '-5'], /--budget.*-5/],
     [['wait'], /ID/],
+    [['prune'], /--before is missing/],
+    [['prune', empty, '--before', '1d'], /looked for events\.jsonl/],
     [['show', 'feature#999'], /no run feature#999/],
     [['wait', 'a', '--timeout', 'x'], /--timeout/],
     [['exec', '--', 'true'], /--role is missing/],

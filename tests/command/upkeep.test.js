@@ -37,6 +37,19 @@ commandTest('index shows its progress on a terminal', inTerminal, (t, runcore) =
   assert.match(runcore.terminal('runcore index', { cwd: copyOfSample(t) }).stdout, /indexing the log [█░]+ \d+% of/);
 });
 
+commandTest('prune counts in a dry run what it then moves to an archive', (t, runcore) => {
+  const home = copyOfSample(t);
+  const archive = path.join(scratch(t), 'archive');
+  const args = ['prune', home, '--before', '2026-11-20', '--archive', archive];
+  const dry = runcore(args.concat('--dry-run')).stdout;
+  assert.match(dry, /^would archive 30 runs, \d+ events and 120 calls /);
+  assert.deepEqual(fs.readdirSync(home), fs.readdirSync(SAMPLE));
+  assert.deepEqual(answersOf(runcore, home), answersOf(runcore, SAMPLE));
+
+  assert.equal(runcore(args).stdout, dry.replace('would archive', 'archived'));
+  assert.deepEqual([home, archive].map((folder) => runcore.json(['history', folder, '--summary']).total.runs), [7, 30]);
+});
+
 commandTest('copy makes a folder that answers the same, and spares one with records of its own', (t, runcore) => {
   const copy = path.join(scratch(t), 'copy');
   assert.match(runcore(['copy', SAMPLE, copy]).stdout, /copy now has a log of .* and a ledger of /);

@@ -8,6 +8,7 @@ mod follow;
 mod history;
 mod index;
 mod merges;
+mod prune;
 mod record;
 mod report;
 mod runs;
@@ -35,6 +36,7 @@ pub enum Command {
     Wait(wait::Wait),
     Cancel(cancel::Cancel),
     Index(index::Index),
+    Prune(prune::Prune),
     Copy(copy::Copy),
     Completions(completions::Completions),
 }
@@ -54,6 +56,7 @@ impl Command {
             Self::Wait(command) => command.run(),
             Self::Cancel(command) => command.run(),
             Self::Index(command) => command.run(),
+            Self::Prune(command) => command.run(),
             Self::Copy(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
