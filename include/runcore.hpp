@@ -19,12 +19,10 @@
 
 namespace runcore {
 
-// An answer: a range over its items, with the fields of its C struct behind `->`.
-template <class T, auto release, auto to_json>
-class Answer : public detail::Owner<T, release> {
+// A range over the items of a list in an answer. It lives as long as the answer.
+template <class Item>
+class Items {
  public:
-  using Item = std::remove_reference_t<decltype(**T::items)>;
-
   class Iterator {
    public:
     using iterator_category = std::forward_iterator_tag;
@@ -45,17 +43,61 @@ class Answer : public detail::Owner<T, release> {
     Item *const *at_;
   };
 
-  using detail::Owner<T, release>::Owner;
+  Items(Item *const *items, std::size_t count) noexcept : items_(items), count_(count) {}
 
-  const T *operator->() const noexcept { return this->get(); }
-  std::size_t size() const noexcept { return this->get()->count; }
-  bool empty() const noexcept { return size() == 0; }
-  Item &operator[](std::size_t index) const noexcept { return *this->get()->items[index]; }
-  Iterator begin() const noexcept { return Iterator(this->get()->items); }
-  Iterator end() const noexcept { return Iterator(this->get()->items + size()); }
-  std::string_view json() const { return view(detail::ask<runcore_str>(to_json, this->get())); }
+  std::size_t size() const noexcept { return count_; }
+  bool empty() const noexcept { return count_ == 0; }
+  Item &operator[](std::size_t index) const noexcept { return *items_[index]; }
+  Iterator begin() const noexcept { return Iterator(items_); }
+  Iterator end() const noexcept { return Iterator(items_ + count_); }
+
+ private:
+  Item *const *items_;
+  std::size_t count_;
 };
 
+namespace detail {
+
+// What every answer has: the fields of its C struct behind `->`, and all of it as JSON.
+template <class T, auto release, auto to_json>
+class Fields : public Owner<T, release> {
+ public:
+  using Owner<T, release>::Owner;
+
+  const T *operator->() const noexcept { return this->get(); }
+  std::string_view json() const { return view(ask<runcore_str>(to_json, this->get())); }
+};
+
+}  // namespace detail
+
+// An answer that is a range over its items.
+template <class T, auto release, auto to_json>
+class Answer : public detail::Fields<T, release, to_json> {
+ public:
+  using Item = std::remove_reference_t<decltype(**T::items)>;
+  using Iterator = typename Items<Item>::Iterator;
+  using detail::Fields<T, release, to_json>::Fields;
+
+  std::size_t size() const noexcept { return items().size(); }
+  bool empty() const noexcept { return items().empty(); }
+  Item &operator[](std::size_t index) const noexcept { return items()[index]; }
+  Iterator begin() const noexcept { return items().begin(); }
+  Iterator end() const noexcept { return items().end(); }
+
+ private:
+  Items<Item> items() const noexcept { return {this->get()->items, this->get()->count}; }
+};
+
+class Description : public detail::Fields<runcore_description, runcore_description_free, runcore_description_json> {
+ public:
+  using Fields::Fields;
+
+  Items<const runcore_stage> stages() const noexcept { return {get()->stages, get()->stage_count}; }
+  Items<const runcore_run_summary> children() const noexcept { return {get()->children, get()->child_count}; }
+  Items<const runcore_merge_attempt> merges() const noexcept { return {get()->merges, get()->merge_count}; }
+};
+
+using Pruned = detail::Fields<runcore_pruned, runcore_pruned_free, runcore_pruned_json>;
 using Events = Answer<runcore_events, runcore_events_free, runcore_events_json>;
 using Rows = Answer<runcore_rows, runcore_rows_free, runcore_rows_json>;
 using Summary = Answer<runcore_summary, runcore_summary_free, runcore_summary_json>;
@@ -190,6 +232,18 @@ class [[nodiscard]] RecordedRun : public detail::Owner<runcore_recorded_run, run
   }
 };
 
+// A run that some other handle or process owns. Destroying this leaves the run as it is.
+class AttachedRun : public detail::Owner<runcore_attached_run, runcore_attached_run_free> {
+ public:
+  using Owner::Owner;
+
+  void stage(Arg name) const { detail::check(runcore_attached_run_stage(get(), name, nullptr)); }
+  void stage(Arg name, runcore_steps progress) const {
+    detail::check(runcore_attached_run_stage(get(), name, &progress));
+  }
+  void spend(JsonOr<Call> row) const { detail::check(runcore_attached_run_spend(get(), row)); }
+};
+
 class Recorder : public detail::Owner<runcore_recorder, runcore_recorder_free> {
  public:
   using Owner::Owner;
@@ -204,6 +258,8 @@ class Recorder : public detail::Owner<runcore_recorder, runcore_recorder_free> {
   RecordedRun begin(JsonOr<Begin> options) const {
     return detail::make<RecordedRun>(runcore_recorder_begin, get(), options);
   }
+  AttachedRun attach(Arg run_id) const { return detail::make<AttachedRun>(runcore_recorder_attach, get(), run_id); }
+  Description describe(Arg run_id) const { return detail::make<Description>(runcore_recorder_describe, get(), run_id); }
   Merges merge_done(Arg run_id) const { return detail::make<Merges>(runcore_recorder_merge_done, get(), run_id); }
   Merges merge_failed(Arg run_id, Arg reason, bool is_final = false) const {
     return detail::make<Merges>(runcore_recorder_merge_failed, get(), run_id, reason, is_final);
@@ -214,6 +270,7 @@ class Recorder : public detail::Owner<runcore_recorder, runcore_recorder_free> {
   Merges pending_merges() const { return detail::make<Merges>(runcore_recorder_pending_merges, get()); }
   Runs recovered() const { return detail::make<Runs>(runcore_recorder_recovered, get()); }
   Runs reconcile() const { return detail::make<Runs>(runcore_recorder_reconcile, get()); }
+  Pruned prune(JsonOr<Prune> options) const { return detail::make<Pruned>(runcore_recorder_prune, get(), options); }
   void close() const { detail::check(runcore_recorder_close(get())); }
 };
 

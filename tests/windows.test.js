@@ -7,9 +7,9 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const path = require('node:path');
 const { describe, test } = require('node:test');
-const { EventLog, Recorder } = require('runcore');
+const { EventLog, Recorder, Registry } = require('runcore');
 const tumwater = require('runcore/tumwater');
-const { lines, scratch } = require('./support');
+const { child, lines, scratch, until } = require('./support');
 
 const ARCHIVES = [1, 2, 3, 4, 5];
 
@@ -33,9 +33,10 @@ function fullLog(file, bytes) {
   return () => ARCHIVES.map((n) => fs.readFileSync(`${file}.${n}`, 'utf8'));
 }
 
-const skip = (process.platform !== 'win32' || !process.env.RUNCORE_HOLD) && 'it needs Windows and RUNCORE_HOLD';
+const onWindows = { skip: process.platform !== 'win32' && 'it needs Windows' };
+const withHolder = { skip: onWindows.skip || (!process.env.RUNCORE_HOLD && 'RUNCORE_HOLD is not set') };
 
-describe('while another program has the full log open', { skip }, () => {
+describe('while another program has the full log open', withHolder, () => {
   const appenders = {
     'logEvent': (root) => ({
       file: path.join(root, '.tumwater', 'log', 'events.jsonl'),
@@ -79,4 +80,30 @@ describe('while another program has the full log open', { skip }, () => {
     await recorder.close();
     await release();
   });
+});
+
+test('every write gets through while another process reads the index every 5 ms', onWindows, async (t) => {
+  const home = scratch(t);
+  const registry = new Registry(home);
+  const run = await registry.begin('merge');
+  const reader = child(t, async (folder, id) => {
+    const theirs = new (require('runcore').Registry)(folder);
+    console.log('reading');
+    while ((await theirs.find(id)).state === 'running') await require('node:timers/promises').setTimeout(5);
+    return (await theirs.find(id)).progress;
+  }, home, run.id);
+  await until(() => reader.output().includes('reading'));
+  for (let done = 1; done <= 100; done++) await run.stage('work', { done, total: 100 });
+  await run.settle({ state: 'succeeded' });
+  assert.deepEqual(await reader.answer(), { done: 100, total: 100 });
+  await registry.close();
+});
+
+test('a file that another program will not share is EBUSY, as it is for Node', onWindows, async (t) => {
+  const UV_FS_O_EXLOCK = 0x10000000;
+  const file = path.join(scratch(t), 'events.jsonl');
+  const descriptor = fs.openSync(file, fs.constants.O_CREAT | fs.constants.O_RDWR | UV_FS_O_EXLOCK);
+  const error = await new EventLog(file).read().catch((thrown) => thrown);
+  fs.closeSync(descriptor);
+  assert.deepEqual([error.code, error.cause?.code], ['io', 'EBUSY']);
 });

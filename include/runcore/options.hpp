@@ -250,6 +250,7 @@ class RecorderOptions : public detail::Pricing<RecorderOptions> {
  public:
   RecorderOptions &rotate(const Rotation &rotation) { return set("rotate", rotation); }
   RecorderOptions &max_records(std::uint64_t count) { return set("maxRecords", count); }
+  RecorderOptions &lock_timeout(Milliseconds span) { return set("lockTimeoutMs", span.count()); }
   RecorderOptions &daily_budget_usd(double usd) { return set("dailyBudgetUsd", usd); }
   RecorderOptions &time_zone(Arg name) { return set_text("timeZone", name); }
 };
@@ -262,6 +263,14 @@ class Begin : public detail::NewRun<Begin> {
   Begin &budget_usd(double usd) { return set("budgetUsd", usd); }
   Begin &project(Arg name) { return set_text("project", name); }
   Begin &tag(Arg name) { return set_text("tag", name); }
+};
+
+// For `Recorder::prune`, which removes the runs that ended before a time.
+class Prune : public detail::Builder<Prune> {
+ public:
+  explicit Prune(const Moment &before) { set("before", before); }
+  Prune &archive(Arg folder) { return set_text("archive", folder); }
+  Prune &dry_run(bool on = true) { return set("dryRun", on); }
 };
 
 }  // namespace runcore

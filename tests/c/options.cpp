@@ -8,12 +8,12 @@
 using namespace std::literals;
 using namespace runcore;
 
-template <class Call>
-static bool is_refused(Call call) {
+template <class Function>
+static bool is_refused(Function call, runcore_status status = RUNCORE_INVALID_ARGUMENT) {
   try {
     call();
   } catch (const Error &error) {
-    return error.status == RUNCORE_INVALID_ARGUMENT;
+    return error.status == status;
   }
   return false;
 }
@@ -102,10 +102,45 @@ static void recorders() {
   CHECK(recorder.history().summary(SummaryQuery().by({By::role, By::day})).size() == 1);
 }
 
+static void limits_and_accounts() {
+  const Recorder recorder("limited", RecorderOptions().daily_budget_usd(100).time_zone("Asia/Tokyo").lock_timeout(5s));
+  const auto run = recorder.begin(Begin("lead").budget_usd(1).max_concurrent(1).project("p").tag("t").meta(7));
+  CHECK(is_refused([&] { (void)recorder.begin(Begin("lead").max_concurrent(1)); }, RUNCORE_BUSY));
+  const auto child = recorder.begin(Begin("helper").parent_run_id(run.id()).detached());
+
+  const auto attached = recorder.attach(run.id());
+  attached.stage("plan");
+  attached.stage("edit", {1, 2});
+  attached.spend(Call().model("m").cost(0.5));
+  run.spend(Call().model("m").cost(0.75));
+  CHECK(run.cancel_requested() == RUNCORE_STOP_OVER_BUDGET);
+  CHECK(is_refused([&] { (void)recorder.begin(Begin("late").parent_run_id(run.id())); }, RUNCORE_OVER_BUDGET));
+  run.end(RUNCORE_SUCCEEDED, "c0ffee");
+
+  const auto account = recorder.describe(run.id());
+  CHECK(view(account->run->project) == "p" && view(account->run->tag) == "t" && view(account->meta) == "7");
+  CHECK(account->budget_remaining == -0.25 && has(account.json(), R"("stages":[)"));
+  std::string stages;
+  for (auto &stage : account.stages()) stages += view(stage.name);
+  CHECK(stages == "planedit" && view(account.children()[0].run_id) == child.id());
+  CHECK(account.merges().size() == 1 && view(account.merges()[0].commit) == "c0ffee");
+}
+
+static void pruning() {
+  const Recorder recorder("pruned");
+  recorder.begin(Begin("old")).end(RUNCORE_FAILED);
+  const auto later = std::chrono::system_clock::now() + 1h;
+  CHECK(recorder.prune(Prune(later).dry_run())->runs == 1 && recorder.history().rows().size() == 1);
+  CHECK(has(recorder.prune(Prune(later).archive("attic")).json(), R"("runs":1)"));
+  CHECK(recorder.history().rows().empty() && History("attic/events.jsonl").rows().size() == 1);
+}
+
 int main() {
   values_become_json();
   logs();
   ledgers();
   registries();
   recorders();
+  limits_and_accounts();
+  pruning();
 }
