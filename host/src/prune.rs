@@ -68,7 +68,9 @@ impl Recorder {
         report: &mut dyn FnMut(Progress),
     ) -> Result<Pruned> {
         let engine = &self.registry().0;
-        engine.check_open()?;
+        if !prune.dry_run {
+            engine.check_open()?;
+        }
         let mut survey = prune.survey(&present.local())?;
         let open_archive =
             |input| prune.archive.as_deref().map(|folder| Archive::open(folder, self, input)).transpose();

@@ -44,6 +44,7 @@ commandTest('prune counts in a dry run what it then moves to an archive', (t, ru
   const dry = runcore(args.concat('--dry-run')).stdout;
   assert.match(dry, /^would archive 30 runs, \d+ events and 120 calls /);
   assert.deepEqual(fs.readdirSync(home), fs.readdirSync(SAMPLE));
+  assert.ok(!fs.existsSync(archive));
   assert.deepEqual(answersOf(runcore, home), answersOf(runcore, SAMPLE));
 
   assert.equal(runcore(args).stdout, dry.replace('would archive', 'archived'));
