@@ -78,7 +78,7 @@ jobs:
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(node -p 'require("./package.json").version')"
       - name: Pack the crates
-        run: cargo package --locked -p runcore -p runcore-host -p runcore-cli
+        run: cargo package --locked -p runcore -p runcore-postgres -p runcore-host -p runcore-cli
       - uses: actions/download-artifact@v7
         with:
           path: dist

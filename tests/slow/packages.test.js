@@ -53,7 +53,7 @@ test('`cargo install` gives the command', (t) => {
 });
 
 test("the main job runs from `cargo package`'s crates, which have a licence and a readme", (t) => {
-  const folder = scratch(t), crates = ['runcore', 'runcore-host'];
+  const folder = scratch(t), crates = ['runcore', 'runcore-postgres', 'runcore-host'];
   run('cargo', ['package', '--locked', '--no-verify', ...crates.flatMap((name) => ['-p', name])], { cwd: REPOSITORY, env });
   const patches = crates.map((name) => {
     const unpacked = path.join(folder, `${name}-${version}`);
