@@ -9,6 +9,7 @@ const { median, row, table, time } = require('./report.js');
 const { YEAR_END, yearFolder } = require('./year.js');
 
 const ROOT = path.join(__dirname, '..');
+const NPM_COMMAND = path.join(ROOT, 'node', 'bin', 'runcore.js');
 
 /** RUNCORE_BINARY names one that is already built. */
 function binary() {
@@ -32,7 +33,7 @@ function timeProcess(samples, program, args) {
 
 /** Gives the year a full run index, as a Recorder at work has. @param {string} home */
 async function addRecentRuns(home) {
-  const recorder = await require('runcore').Recorder.open(home);
+  const recorder = await require('../node/lib/index.js').Recorder.open(home);
   for (const role of ['plan', 'feature', 'bugfix', 'qa']) {
     for (let count = 0; count < 50; count++) {
       const run = await recorder.begin({ role, model: 'acme/large-2' });
@@ -61,7 +62,7 @@ async function command(scratch, seed) {
   ]) {
     const samples = args[0] === 'report' ? 5 : 21;
     const ms = timeProcess(samples, runcore, [...args, home]);
-    const fromNpm = timeProcess(samples, process.execPath, [path.join(ROOT, 'node', 'bin', 'runcore.js'), ...args, home]);
+    const fromNpm = timeProcess(samples, process.execPath, [NPM_COMMAND, ...args, home]);
     row(`\`${args.join(' ')}\``, time(ms), `${Math.round((100 * ms) / nodeStart)}%`, time(fromNpm));
   }
 }

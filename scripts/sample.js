@@ -32,7 +32,8 @@ const STAGES = { feature: ['plan', 'edit', 'test'], bugfix: ['reproduce', 'edit'
 /** @type {Record<string, number>} */
 const TOKENS_PER_CENT = { large: 790, medium: 1500, small: 2900 };
 const FEATURES = [
-  'Add a --json flag to the status command', 'Stream large uploads', 'Retry a failed webhook', 'Page the search results',
+  'Add a --json flag to the status command', 'Stream large uploads', 'Retry a failed webhook',
+  'Page the search results',
   'Export invoices as CSV', 'Add a dark theme', 'Rate-limit the login form', 'Move sessions to the database',
   'Show progress during an import', 'Sign outgoing requests', 'Add a health endpoint', 'Batch the audit log',
 ];
@@ -72,12 +73,17 @@ function earlierDays() {
 /** @returns {Plan[]} */
 function lastDay() {
   /** @param {string} role @param {string} model @param {number} minute @param {number} seconds @param {number} cents */
-  const run = (role, model, minute, seconds, cents) => ({ role, model, start: LAST_MORNING + minute * MINUTE, seconds, cents });
+  const run = (role, model, minute, seconds, cents) => ({
+    role, model, start: LAST_MORNING + minute * MINUTE, seconds, cents,
+  });
   const rewrite = {
-    ...run('feature', 'large', 20, 1302, 174), summary: 'Rewrite the config loader', verdicts: ['merge_conflict', 'rejected'],
+    ...run('feature', 'large', 20, 1302, 174),
+    summary: 'Rewrite the config loader',
+    verdicts: ['merge_conflict', 'rejected'],
   };
+  const watch = 'Add a --watch flag to the build command';
   return [
-    { ...run('feature', 'large', 0, 744, 61), summary: 'Add a --watch flag to the build command', verdicts: ['changed'] },
+    { ...run('feature', 'large', 0, 744, 61), summary: watch, verdicts: ['changed'] },
     { ...run('bugfix', 'small', 3, 372, 8), summary: 'Fix an off-by-one in the retry budget', verdicts: ['changed'] },
     { ...run('bugfix', 'small', 13, 183, 5), summary: 'Handle an empty config file', verdicts: ['merge_conflict'] },
     rewrite,
@@ -116,7 +122,9 @@ function work(plan) {
     for (const [after, part] of [[4, 0.4], [9, 0.6]]) {
       const cents = plan.cents * shares[index] * part;
       const count = Math.round(cents * TOKENS_PER_CENT[plan.model]);
-      const tokens = { input: Math.round(count * 0.25), output: Math.round(count * 0.05), cacheRead: Math.round(count * 0.7) };
+      const tokens = {
+        input: Math.round(count * 0.25), output: Math.round(count * 0.05), cacheRead: Math.round(count * 0.7),
+      };
       allTokens += tokens.input + tokens.output + tokens.cacheRead;
       const cost = { amount: Number((cents / 100).toFixed(6)), currency: 'USD', source: 'reported' };
       const fields = { model: plan.model, tokens, cost, role: plan.role, stage, runId: ids.get(plan), runPath };
@@ -131,7 +139,8 @@ function work(plan) {
 function merge(plan, end, commit) {
   plan.verdicts?.forEach((result, attempt) => {
     const queuedAt = end + attempt * 3 * MINUTE;
-    if (attempt > 0) log(plan, queuedAt, 'merge_queued', { commit, summary: `recovered leftover work from ${plan.role}` });
+    const summary = `recovered leftover work from ${plan.role}`;
+    if (attempt > 0) log(plan, queuedAt, 'merge_queued', { commit, summary });
     const reason = result === 'rejected' ? 'it breaks the old format' : undefined;
     log(plan, queuedAt + 2 * MINUTE, result === 'changed' ? 'merge_done' : 'merge_failed', { commit, result, reason });
   });
@@ -157,7 +166,9 @@ function record(plan) {
   if (commit) merge(plan, end, commit);
 
   const outcome = { state: error ? 'failed' : 'succeeded', endedAt: end, resultRef: commit, failure: error };
-  const row = { id, kind: role, startedAt: start, stage, ...outcome, parentRunId, host: HOST, recorder: { run, model } };
+  const row = {
+    id, kind: role, startedAt: start, stage, ...outcome, parentRunId, host: HOST, recorder: { run, model },
+  };
   if (start >= LAST_MORNING) rows.unshift(row);
 }
 

@@ -10,8 +10,8 @@ const { SAMPLE, commandTest, inTerminal, onUnix, recordsOf, rowsOf } = require('
 
 const TABLES = [['history'], ['history', '--summary'], ['spend'], ['runs'], ['merges']];
 const COMMANDS = [
-  'history', 'show', 'spend', 'runs', 'merges', 'report', 'follow', 'exec', 'record', 'wait', 'cancel', 'index', 'prune',
-  'copy', 'completions',
+  'history', 'show', 'spend', 'runs', 'merges', 'report', 'follow', 'exec', 'record', 'wait', 'cancel', 'index',
+  'prune', 'copy', 'completions',
 ];
 
 /** A folder in which every text is this one. */

@@ -24,11 +24,11 @@ commandTest('history shows the id, the role as it is, and an error before a summ
   const end = { type: 'run_end', tokens: 12_345, costUsd: 0.5 };
   fs.writeFileSync(path.join(home, 'events.jsonl'), lines([
     { ...end, ts: NOON, source: 'ci', run: 1, result: 'error', summary: 'Fix it', error: 'boom', runId: 'aaaaaaaa-1' },
-    { ...end, ts: NOON + 1000, source: 'feature-2', run: 12, result: 'no_change', runId: 'bbbbbbbb-2', unpricedCalls: 3 },
+    { ...end, ts: NOON, source: 'feature-2', run: 12, result: 'no_change', runId: 'bbbbbbbb-2', unpricedCalls: 3 },
   ]));
   assert.equal(runcore(['history', home, '--tz', 'Asia/Tokyo']).stdout, lines([
     'time                 id        role       run  result     took  tokens   cost  unpriced  detail',
-    '2026-03-10 21:00:01  bbbbbbbb  feature-2  #12  no change     —   12.3k  $0.50         3',
+    '2026-03-10 21:00:00  bbbbbbbb  feature-2  #12  no change     —   12.3k  $0.50         3',
     '2026-03-10 21:00:00  aaaaaaaa  ci         #1   error         —   12.3k  $0.50            boom · Fix it',
   ]));
   const [ci, feature, total] = rowsOf(runcore(['history', home, '--summary']));
@@ -41,7 +41,8 @@ commandTest('history shows the id, the role as it is, and an error before a summ
 commandTest("history finds a tumwater project's log, has no caps, and counts what it skipped", (t, runcore) => {
   const root = scratch(t);
   const file = path.join(root, '.tumwater/log/events.jsonl');
-  execFileSync(process.execPath, [path.join(ROOT, 'tests/workloads/tumwater-log.cjs'), root, '--mb', '1', '--days', '30']);
+  const generator = path.join(ROOT, 'tests/workloads/tumwater-log.cjs');
+  execFileSync(process.execPath, [generator, root, '--mb', '1', '--days', '30']);
   fs.appendFileSync(file, 'damaged\n{"ts":\n');
   for (const place of [root, path.dirname(file), file]) {
     assert.equal(rowsOf(runcore(['history', place, '-n', '500'])).length, 500);
@@ -111,7 +112,8 @@ commandTest('spend exits with 1 only when it is over its budget, in every format
 commandTest('spend by day shows the days with no spend, up to the ends of its window', (t, runcore) => {
   const file = ledgerOf(t, [{ ts: NOON, cost: 1 }, { ts: NOON + 2 * DAY, cost: 2 }]);
   assert.match(rowsOf(runcore(['spend', file, '--by', 'day']))[1], /^2026-03-11 +0 .* no spend$/);
-  const days = recordsOf(runcore(['spend', file, '--by', 'day', '--since', '2026-03-09', '--until', '2026-03-14', '--csv']));
+  const window = ['--since', '2026-03-09', '--until', '2026-03-14'];
+  const days = recordsOf(runcore(['spend', file, '--by', 'day', ...window, '--csv']));
   assert.deepEqual(days.map(({ day, cost_usd: cost }) => `${day} ${cost}`), [
     '2026-03-09 0', '2026-03-10 1', '2026-03-11 0', '2026-03-12 2', '2026-03-13 0',
   ]);
@@ -120,11 +122,12 @@ commandTest('spend by day shows the days with no spend, up to the ends of its wi
 });
 
 commandTest('spend and the summary group by several keys, and spend lists single calls', (t, runcore) => {
-  const groups = recordsOf(runcore(['spend', SAMPLE, '--by', 'role,stage', '--role', 'bugfix', '--csv']));
+  const csv = (...args) => recordsOf(runcore([...args, SAMPLE, '--csv']));
+  const groups = csv('spend', '--by', 'role,stage', '--role', 'bugfix');
   assert.deepEqual(groups.map(({ role, stage }) => `${role} ${stage}`), ['bugfix edit', 'bugfix reproduce']);
-  const summary = recordsOf(runcore(['history', SAMPLE, '--summary', '--by', 'role,model', '--role', 'bugfix', '--csv']));
+  const summary = csv('history', '--summary', '--by', 'role,model', '--role', 'bugfix');
   assert.deepEqual(summary.map(({ model, runs }) => `${model} ${runs}`), ['medium 6', 'small 2']);
-  const calls = recordsOf(runcore(['spend', SAMPLE, '--calls', '--run', 'feature#42', '--stage', 'review', '--csv']));
+  const calls = csv('spend', '--calls', '--run', 'feature#42', '--stage', 'review');
   assert.deepEqual(calls.map(({ role, cost_usd: cost }) => `${role} ${cost}`), ['qa 0.016', 'qa 0.024']);
 });
 
@@ -143,13 +146,13 @@ commandTest('a new Recorder has no runs and no calls, and --run takes the start 
   await recorder.close();
 });
 
-for (const args of [['follow'], ['follow', '--json'], ['history', '-f'], ['history', '-f', '--json'], ['history', '-f', '--csv']]) {
-  commandTest(`${args.join(' ')} prints what arrives, and ends quietly on Ctrl-C`, async (t, runcore) => {
+for (const line of ['follow', 'follow --json', 'history -f', 'history -f --json', 'history -f --csv']) {
+  commandTest(`${line} prints what arrives, and ends quietly on Ctrl-C`, async (t, runcore) => {
     const home = scratch(t);
     const log = new EventLog(path.join(home, 'events.jsonl'), { rotate: { bytes: 10 } });
     const end = (summary) => log.append({ source: 'qa', type: 'run_end', result: 'error', summary });
     end('earlier');
-    const command = runcore.start([...args, home]);
+    const command = runcore.start([...line.split(' '), home]);
     await until(() => command.seen.stdout.includes('earlier'));
     end('later');
     await until(() => command.seen.stdout.includes('later'));

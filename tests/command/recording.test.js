@@ -28,7 +28,8 @@ const lastRow = (runcore, home) => runcore.json(['history', home]).rows[0];
 commandTest('exec passes the streams, the arguments and the status through', onUnix, (t, runcore) => {
   const home = path.join(scratch(t), 'new');
   const program = ['sh', '-c', 'cat; printf "%s|" "$@"; echo oops >&2; exit 3', 'sh', '--help', '$(a b)', ''];
-  const { status, stdout, stderr } = runcore(['exec', '--role', 'job', '--home', home, '--', ...program], { input: 'in\n' });
+  const args = ['exec', '--role', 'job', '--home', home, '--', ...program];
+  const { status, stdout, stderr } = runcore(args, { input: 'in\n' });
   assert.deepEqual([status, stdout, stderr], [3, 'in\n--help|$(a b)||', 'oops\n']);
   const row = lastRow(runcore, home);
   assert.deepEqual(row, { ...row, role: 'job', run: 1, result: 'error', error: 'exited with status 3' });
@@ -50,7 +51,7 @@ commandTest('a nested exec is a child, unless it has another home', onUnix, (t, 
     cd /
     echo '{"cost":1}' | runcore record
     echo '{"cost":2}' | runcore exec --role inner -- runcore record`);
-  assert.equal(runcore(['exec', '--role', 'outer', '--home', 'records', '--', 'sh', '-e', 'agent.sh'], { cwd }).status, 0);
+  assert.equal(runcore.shell('runcore exec --role outer --home records -- sh -e agent.sh', { cwd }).status, 0);
   const [inner, outer] = runcore.json(['runs', 'records'], { cwd });
   assert.equal(inner.parentRunId, outer.id);
   assert.equal(runcore.json(['spend', 'records', '--run', outer.id], { cwd }).total.amount, 3);
@@ -109,7 +110,7 @@ commandTest('exec stops a program that has spent its budget', onUnix, async (t, 
 
 commandTest('exec does not start a program beyond --max-concurrent', onUnix, async (t, runcore) => {
   const { home, exec } = await startExec(t, runcore, [], listener());
-  const another = () => runcore(['exec', '--role', 'agent', '--home', home, '--max-concurrent', '1', '--', 'echo', 'ran']);
+  const another = () => runcore.shell('runcore exec --role agent --max-concurrent 1 -- echo ran', { cwd: home });
   const refused = another();
   assert.deepEqual([refused.status, refused.stdout], [75, '']);
   assert.equal(runcore.json(['runs', home]).length, 1);
@@ -169,7 +170,8 @@ commandTest("record keeps a response's id, model and usage, and none of its cont
 
 commandTest('record names each line that it cannot use, and stores the others', async (t, runcore) => {
   const input = lines([
-    { cost: 1 }, 'not JSON', [1], { cost: -1 }, { type: 'error', message: 'overloaded' }, '{', { cost: 2, model: 'own' },
+    { cost: 1 }, 'not JSON', [1], { cost: -1 }, { type: 'error', message: 'overloaded' }, '{',
+    { cost: 2, model: 'own' },
   ]);
   const { status, stderr, rows } = await record(t, runcore, input, '--model', 'given');
   assert.equal(status, 1);

@@ -63,7 +63,9 @@ commandTest('the report of an empty folder says so, and leaves it empty', (t, ru
 commandTest('the report keeps to its window, and charts years by month', (t, runcore) => {
   const home = scratch(t);
   const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl'));
-  for (let month = 0; month < 24; month++) ledger.append({ ts: Date.UTC(2024, month, 15), model: `m${month}`, cost: 1 });
+  for (let month = 0; month < 24; month++) {
+    ledger.append({ ts: Date.UTC(2024, month, 15), model: `m${month}`, cost: 1 });
+  }
   assert.match(textOf(runcore(['report', home]).stdout), /Spent\|\$24\.00.*Spend by month.*others.*Feb 2024: \$1\.00/);
   const spring = textOf(runcore(['report', home, '--since', '2024-03-01', '--until', '2024-06-01']).stdout);
   assert.match(spring, /1 Mar 2024 to 31 May 2024.*Spent\|\$3\.00.*Spend by day/);

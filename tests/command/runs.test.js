@@ -103,7 +103,8 @@ commandTest('wait tells success, failure and timeout apart, and cancel reaches t
   await run.settle({ state: 'cancelled' });
   assert.equal((await waiting.closed)[0], 1);
   assert.equal(waiting.seen.stdout, `${run.id} cancelled\n`);
-  const crowded = (await registry.list()).map(({ id }) => id[0]).find((first, index, all) => all.indexOf(first) < index);
+  const initials = (await registry.list()).map(({ id }) => id[0]);
+  const crowded = initials.find((initial, index) => initials.indexOf(initial) < index);
   assert.match(runcore(['cancel', crowded, home]).stderr, /ambiguous/);
   await registry.close();
 });

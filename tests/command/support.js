@@ -14,7 +14,8 @@ const SAMPLE = path.join(ROOT, 'examples', 'sample');
 function buildBinary() {
   const args = ['build', '--locked', '-q', '-p', 'runcore-cli', '--message-format=json-render-diagnostics'];
   const messages = run('cargo', args, { cwd: ROOT });
-  return messages.trim().split('\n').map((line) => JSON.parse(line)).findLast(({ executable }) => executable).executable;
+  const artifacts = messages.trim().split('\n').map((line) => JSON.parse(line));
+  return artifacts.findLast(({ executable }) => executable).executable;
 }
 
 const ROUTES = { binary: [process.env.RUNCORE_BINARY ?? buildBinary()], npm: [process.execPath, COMMAND] };
@@ -35,7 +36,9 @@ function commandFor(t, [program, ...before]) {
       ...options?.env,
     },
   });
-  const toEnd = (file, args, options) => spawnSync(file, args, { encoding: 'utf8', timeout: 30_000, ...settings(options) });
+  const toEnd = (file, args, options) => spawnSync(file, args, {
+    encoding: 'utf8', timeout: 30_000, ...settings(options),
+  });
 
   const runcore = (args, options) => toEnd(program, [...before, ...args], options);
   return Object.assign(runcore, {
@@ -60,7 +63,9 @@ function commandFor(t, [program, ...before]) {
 
 function started(t, child) {
   const seen = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => { seen[name] += text; });
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => { seen[name] += text; });
+  }
   t.after(() => child.kill('SIGKILL'));
   return Object.assign(child, { seen, closed: once(child, 'close') });
 }
@@ -74,7 +79,8 @@ function commandTest(name, ...rest) {
 }
 
 const onUnix = { skip: process.platform === 'win32' && 'needs a Unix shell and signals' };
-const inTerminal = { skip: spawnSync('script', ['-qec', 'true', '/dev/null']).status !== 0 && 'needs util-linux script' };
+const hasScript = spawnSync('script', ['-qec', 'true', '/dev/null']).status === 0;
+const inTerminal = { skip: !hasScript && 'needs util-linux script' };
 
 /** The lines of a table, without its header. */
 const rowsOf = ({ stdout }) => stdout.trimEnd().split('\n').slice(1);

@@ -34,7 +34,8 @@ commandTest('index takes a folder or a file of any name, and changes no answer',
 });
 
 commandTest('index shows its progress on a terminal', inTerminal, (t, runcore) => {
-  assert.match(runcore.terminal('runcore index', { cwd: copyOfSample(t) }).stdout, /indexing the log [█░]+ \d+% of/);
+  const { stdout } = runcore.terminal('runcore index', { cwd: copyOfSample(t) });
+  assert.match(stdout, /indexing the log [█░]+ \d+% of/);
 });
 
 commandTest('prune counts in a dry run what it then moves to an archive', (t, runcore) => {

@@ -49,9 +49,7 @@ pub fn render(title: &str, facts: &Facts, calendar: &Calendar) -> Markup {
             body {
                 header {
                     h1 { (text::clean(title)) }
-                    @if let (Some(first), Some(last)) = (facts.days.first(), facts.days.last()) {
-                        p { (numbers::date(first.date)) @if last.date != first.date { " to " (numbers::date(last.date)) } }
-                    }
+                    @if let Some(period) = period(&facts.days) { p { (period) } }
                 }
                 @if has_calls || has_runs {
                     (figures(facts))
@@ -64,6 +62,14 @@ pub fn render(title: &str, facts: &Facts, calendar: &Calendar) -> Markup {
                 (footer(facts))
             }
         }
+    }
+}
+
+fn period(days: &[Day]) -> Option<String> {
+    match days {
+        [] => None,
+        [only] => Some(numbers::date(only.date)),
+        [first, .., last] => Some(format!("{} to {}", numbers::date(first.date), numbers::date(last.date))),
     }
 }
 
@@ -84,29 +90,27 @@ fn figures(facts: &Facts) -> Markup {
         (all, 0) => numbers::counted(all, "call"),
         (all, unpriced) => format!("{}, {} unpriced", numbers::counted(all, "call"), numbers::count(unpriced)),
     };
-    let figure =
-        |name: &str, value: &str, note: &str| html! { div { dt { (name) } dd.figure { (value) } dd.note { (note) } } };
+    let per_merge = spent.map_or(DASH.into(), |spent| numbers::ratio(spent, merged, numbers::dollars));
     html! {
         dl.figures {
             (figure("Spent", &spent.map_or("unknown".into(), numbers::dollars), &basis))
             @if calls.amount > 0.0 {
-                (figure("Wasted", &numbers::dollars(wasted), &format!("{} of spend", text::percent(wasted / calls.amount))))
+                @let share = text::percent(wasted / calls.amount);
+                (figure("Wasted", &numbers::dollars(wasted), &format!("{share} of spend")))
             }
             @if runs.runs > 0 {
-                (figure("Runs", &numbers::count(runs.runs), &format!("{} failed or rejected", numbers::count(runs.problems))))
-                (figure(
-                    "Merge rate",
-                    &text::percent(merged / runs.runs as f64),
-                    &format!("{} merged", numbers::count(runs.merged)),
-                ))
-                (figure(
-                    "Dollars per merge",
-                    &spent.map_or(DASH.into(), |spent| numbers::ratio(spent, merged, numbers::dollars)),
-                    "all spend included",
-                ))
+                @let problems = numbers::count(runs.problems);
+                (figure("Runs", &numbers::count(runs.runs), &format!("{problems} failed or rejected")))
+                @let rate = text::percent(merged / runs.runs as f64);
+                (figure("Merge rate", &rate, &format!("{} merged", numbers::count(runs.merged))))
+                (figure("Dollars per merge", &per_merge, "all spend included"))
             }
         }
     }
+}
+
+fn figure(name: &str, value: &str, note: &str) -> Markup {
+    html! { div { dt { (name) } dd.figure { (value) } dd.note { (note) } } }
 }
 
 fn colour_of_rank(rank: usize) -> &'static str {
@@ -166,13 +170,13 @@ fn spend_by_model(facts: &Facts) -> Markup {
                 }
                 @for (rank, Group { key, sums, .. }) in facts.spend.groups.iter().enumerate() {
                     @let cost = sums.known_amount().map_or("unknown".into(), numbers::dollars);
+                    @let share = |amount| numbers::ratio(amount, total.amount, text::percent);
+                    @let part = Part { colour: colour_of_rank(rank), size: sums.amount };
                     tr {
                         td.words { (words(key.as_ref(), "no model")) }
-                        td.bar.minor { (charts::bar(&[Part { colour: colour_of_rank(rank), size: sums.amount }], highest, &cost)) }
+                        td.bar.minor { (charts::bar(&[part], highest, &cost)) }
                         td.number { (cost) }
-                        td.number {
-                            (sums.known_amount().map_or(DASH.into(), |amount| numbers::ratio(amount, total.amount, text::percent)))
-                        }
+                        td.number { (sums.known_amount().map_or(DASH.into(), share)) }
                         td.number { (numbers::count(sums.calls)) }
                         @if total.unpriced_calls > 0 { td.number { (numbers::count(sums.unpriced_calls)) } }
                         td.number.minor { (text::tokens(sums.tokens.total())) }
@@ -192,13 +196,14 @@ fn outcomes(facts: &Facts) -> Markup {
             h2 { "Outcomes by role" }
             ul.legend {
                 @for outcome in OUTCOMES.iter().filter(|outcome| (outcome.count)(total) > 0) {
-                    li { (charts::swatch(outcome.colour)) (outcome.name) " (" (numbers::count((outcome.count)(total))) ")" }
+                    @let count = numbers::count((outcome.count)(total));
+                    li { (charts::swatch(outcome.colour)) (outcome.name) " (" (count) ")" }
                 }
             }
             table {
                 tr {
-                    th.name { "Role" } th.bar {} th.number { "Runs" } th.number.minor { "Merged" } th.number { "Merge rate" }
-                    th.number.minor { "Cost" } th.number { "Per merge" }
+                    th.name { "Role" } th.bar {} th.number { "Runs" } th.number.minor { "Merged" }
+                    th.number { "Merge rate" } th.number.minor { "Cost" } th.number { "Per merge" }
                 }
                 @for role in roles { (role_row(&words(role.key.as_ref(), "no role"), &role.tally)) }
             }
@@ -228,20 +233,26 @@ fn dearest_runs(rows: &[Row], calendar: &Calendar) -> Markup {
             h2 { "The dearest runs" }
             table {
                 tr { th { "Run" } th.minor { "Ended" } th { "Result" } th { "Detail" } th.number { "Cost" } }
-                @for row in rows {
-                    tr {
-                        td.words {
-                            (words(row.role.as_ref(), "no role"))
-                            @if let Some(number) = row.run { " #" (number) }
-                            @if let Some(id) = &row.run_id { " " code.minor { (text::short_id(&words(Some(id), ""))) } }
-                        }
-                        td.minor { (row.ts.and_then(|ms| calendar.local(ms)).map_or(DASH.into(), |time| numbers::date(time.date()))) }
-                        td { (words(row.result.as_ref().map(|result| text::result_label(&result.to_string()).into()).as_ref(), DASH)) }
-                        td.words { (words(row.error.as_ref().or(row.summary.as_ref()), "")) }
-                        td.number { (numbers::dollars(row.cost_usd.unwrap_or(0.0))) }
-                    }
-                }
+                @for row in rows { (run_row(row, calendar)) }
             }
+        }
+    }
+}
+
+fn run_row(row: &Row, calendar: &Calendar) -> Markup {
+    let ended = row.ts.and_then(|ms| calendar.local(ms)).map(|time| numbers::date(time.date()));
+    let result = row.result.as_ref().map(|result| Text::from(text::result_label(&result.to_string())));
+    html! {
+        tr {
+            td.words {
+                (words(row.role.as_ref(), "no role"))
+                @if let Some(number) = row.run { " #" (number) }
+                @if let Some(id) = &row.run_id { " " code.minor { (text::short_id(&words(Some(id), ""))) } }
+            }
+            td.minor { (ended.as_deref().unwrap_or(DASH)) }
+            td { (words(result.as_ref(), DASH)) }
+            td.words { (words(row.error.as_ref().or(row.summary.as_ref()), "")) }
+            td.number { (numbers::dollars(row.cost_usd.unwrap_or(0.0))) }
         }
     }
 }
@@ -260,8 +271,12 @@ fn footer(facts: &Facts) -> Markup {
             @if unpriced > 0 {
                 p { "The amounts leave out " (numbers::counted(unpriced, "call")) " with no known price." }
             }
-            @if skipped > 0 { p { "The records have " (numbers::counted(skipped, "damaged part")) " that could not be counted." } }
-            @if !facts.outcomes.covered { p { "The log begins inside this period, so any earlier runs are not counted." } }
+            @if skipped > 0 {
+                p { "The records have " (numbers::counted(skipped, "damaged part")) " that could not be counted." }
+            }
+            @if !facts.outcomes.covered {
+                p { "The log begins inside this period, so any earlier runs are not counted." }
+            }
             p { "Amounts are in US dollars, and days are in " (facts.spend.time_zone) " time. Made by runcore." }
         }
     }
