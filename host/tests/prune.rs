@@ -130,37 +130,51 @@ fn archiving() -> Prune {
     Prune { archive: Some("/archive".into()), ..Prune::before(CUTOFF) }
 }
 
+/// Each operation of a prune, with the faults that can make a difference there.
+fn mishaps() -> Vec<(usize, Fault)> {
+    let process = Scene::new().machine.spawn();
+    let recorder = open(&process);
+    let opening = process.log().len();
+    recorder.prune(&archiving()).unwrap();
+    let mut mishaps = Vec::new();
+    for (operations, name) in process.log()[opening..].iter().enumerate() {
+        mishaps.push((operations, Fault::Full));
+        // A crash before a read leaves what a crash before the next change does.
+        if !["open", "stat", "read_at", "read_link", "list", "try_lock", "unlock"].contains(name) {
+            mishaps.extend(Fault::CRASHES.into_iter().chain([Fault::Short]).map(|fault| (operations, fault)));
+        }
+    }
+    mishaps
+}
+
 #[test]
 fn a_prune_that_stops_at_any_step_loses_nothing_and_the_next_one_finishes_it() {
-    for fault in [Fault::Full, Fault::Short].into_iter().chain(Fault::CRASHES) {
-        at_each_operation(|operations| {
-            let case = format!("{fault:?} after {operations} operations");
-            let scene = Scene::new();
-            let process = scene.machine.spawn();
-            let recorder = open(&process);
-            process.fail_after(operations, fault);
-            let answer = recorder.prune(&archiving());
-            let came_too_late = process.heal();
-            if answer.is_ok() {
-                scene.machine.lose_power(Names::Lost);
-                scene.assert_pruned(&case);
-                return came_too_late;
-            }
-            assert_ne!(fault, Fault::Short, "{case}: {answer:?}");
-            assert_eq!(kept(&records(&scene.machine, LOG)), kept(&scene.events), "{case}");
-            assert_eq!(kept(&records(&scene.machine, LEDGER)), kept(&scene.calls), "{case}");
-            scene.assert_cursors_hold(&case);
-
-            process.kill();
-            scene.machine.pass_time(5000.0);
-            let next = open(&scene.machine.spawn());
-            assert!(next.recovered().is_empty(), "{case}");
-            next.prune(&archiving()).unwrap_or_else(|error| panic!("{case}: {error}"));
+    for (operations, fault) in mishaps() {
+        let case = format!("{fault:?} after {operations} operations");
+        let scene = Scene::new();
+        let process = scene.machine.spawn();
+        let recorder = open(&process);
+        process.fail_after(operations, fault);
+        let answer = recorder.prune(&archiving());
+        assert!(!process.heal(), "{case}: the fault never came");
+        if answer.is_ok() {
+            scene.machine.lose_power(Names::Lost);
             scene.assert_pruned(&case);
-            assert_eq!(next.pending_merges().unwrap().len(), 1, "{case}");
-            assert_eq!(next.begin(&Begin::of("qa")).unwrap().number(), 4, "{case}");
-            came_too_late
-        });
+            continue;
+        }
+        assert_ne!(fault, Fault::Short, "{case}: {answer:?}");
+        assert_eq!(kept(&records(&scene.machine, LOG)), kept(&scene.events), "{case}");
+        assert_eq!(kept(&records(&scene.machine, LEDGER)), kept(&scene.calls), "{case}");
+        scene.assert_cursors_hold(&case);
+
+        process.kill();
+        scene.machine.pass_time(60_000.0);
+        let next = open(&scene.machine.spawn());
+        assert!(next.recovered().is_empty(), "{case}");
+        next.prune(&archiving()).unwrap_or_else(|error| panic!("{case}: {error}"));
+        scene.assert_pruned(&case);
+        assert_eq!(next.pending_merges().unwrap().len(), 1, "{case}");
+        assert_eq!(next.begin(&Begin::of("qa")).unwrap().number(), 4, "{case}");
     }
 }
 
