@@ -105,5 +105,5 @@ test('thousands of archives are read, followed and rotated with 48 descriptors',
   for (let number = 1; number < count; number++) fs.writeFileSync(`${file}.${number}`, SMALL);
   capped(t, 100, async ({ EventLog }, name) => new EventLog(name, { rotate: { bytes: 1 } }).append({ type: 'run_end' }), file);
   const all = [count + 1, 0];
-  assert.deepEqual(capped(t, 75 + 15 * SCALE, readEveryWay, file), { followed: all, queried: [all, all, [1, 0]] });
+  assert.deepEqual(capped(t, 75 + 15 * SCALE, readEveryWay, file), { followed: all, queried: [all, all, all] });
 });

@@ -91,6 +91,20 @@ test('an old run stays if it links two that stay, or counts towards a budget tha
   assert.deepEqual([await spent(recorder.ledger, { run: root.id }), await spent(recorder.ledger, { run: limited.id })], [2, 1]);
 });
 
+test('an old run stays while a replay of its call does, so that no run gets dearer', async (t) => {
+  const recorder = await open(t);
+  const ids = [];
+  for (const [calls, commit] of [[['a']], [['a', 'b']], [['c']], [['c']], [['b', 'd'], 'pending']]) {
+    const run = await recorder.begin({ role: 'qa' });
+    for (const key of calls) run.spend({ model: 'm', key, tokens: { input: 1 }, cost: 1 });
+    await run.end({ state: 'succeeded', commit });
+    ids.push(run.id);
+  }
+  assert.equal((await recorder.prune({ before: soon() })).runs, 2);
+  assert.deepEqual(await idsIn(recorder.history), [ids[0], ids[1], ids[4]]);
+  assert.deepEqual([await spent(recorder.ledger), await spent(recorder.ledger, { run: ids[4] })], [3, 1]);
+});
+
 test('a saved cursor goes on after any number of prunes', async (t) => {
   const recorder = await open(t, scratch(t), { rotate: { bytes: 600 } });
   const saved = [];

@@ -60,7 +60,6 @@ mod choice;
 mod error;
 #[doc(hidden)]
 pub mod names;
-mod scan_impls;
 mod verdict;
 
 pub use error::{Error, ErrorCode, Result};

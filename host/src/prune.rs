@@ -77,10 +77,15 @@ impl Recorder {
         let archives = ORDER.into_iter().map(open_archive).collect::<Result<Vec<_>>>()?;
 
         self.stream(Input::Log).drive(&mut survey)?;
+        let mut replays = survey.replays(&self.ledger().pricing);
+        if !replays.is_empty() {
+            let ledger = self.stream(Input::Ledger);
+            Stream::new(ledger.lines.clone(), ledger.driver.uncached()).drive(&mut replays)?;
+        }
         let index = engine.read()?;
         let running: Vec<Text> = index.running().map(|row| row.id.clone()).collect();
         let pending: Vec<Text> = self.pending_merges()?.into_iter().map(|merge| merge.run_id).collect();
-        let plan = survey.plan(&running, &pending);
+        let plan = survey.plan(&running, &pending, &replays);
         let mut pruned = plan.answer(prune.dry_run);
         if plan.is_empty() {
             return Ok(pruned);

@@ -6,6 +6,7 @@ use super::prefilter::Prefilter;
 use super::projection::Projection;
 use super::{Event, Head, Mark, Policy, envelope, legacy};
 use crate::json::{Chunk, Faults, Field, Framing, Place, Raw, Reason, Scanner, Skipped};
+use crate::scan::BlockReader;
 use crate::time::Window;
 use crate::{Text, text};
 
@@ -166,6 +167,14 @@ impl Reader {
             (Cow::Borrowed(json), None) => Event::from_line(json, line.ts, *line.head.source, *line.head.kind),
             (Cow::Owned(json), None) => Event::from_vec(json),
         }
+    }
+}
+
+impl BlockReader for Reader {
+    type Block = Block;
+
+    fn read(&self, chunk: Chunk) -> Block {
+        self.read(chunk)
     }
 }
 

@@ -4,7 +4,8 @@
 //!
 //! - its merge is pending, or the index still has it as running;
 //! - it counts towards the budget of a tree in which a run is still going;
-//! - it links a run that stays to an ancestor that stays.
+//! - it links a run that stays to an ancestor that stays;
+//! - a row that stays is a replay of one of its calls, and would start to count without it.
 //!
 //! The events and calls with its `runId` go with it. Every other line stays. A [`Survey`] of the log makes a [`Plan`],
 //! which then gives the [`Splice`]s for each block of the ledger and the log, oldest first. In that order a prune can
@@ -73,7 +74,7 @@ pub struct Pruned {
     pub calls: u64,
     /// The size of those lines.
     pub bytes: u64,
-    /// How many runs were old enough and stayed, for a pending merge, a budget or a link in a tree.
+    /// How many runs were old enough and stayed, for a pending merge or for the sums of runs that stay.
     pub spared: u64,
     /// Whether everything was left as it was.
     pub dry_run: bool,

@@ -7,6 +7,7 @@ use crate::event::{Head, Policy};
 use crate::hash::{Digest, DigestMap, Map};
 use crate::json::{Chunk, Field, Place, Scanner};
 use crate::scan::{BlockOf, BlockReader, Flow, Reducer, Route};
+use crate::spend::{Pricing, Replays};
 
 /// Takes a whole log, and then decides which of its runs go.
 #[doc(hidden)]
@@ -145,28 +146,48 @@ impl Survey {
         }
     }
 
+    /// The search of the ledger that [`Survey::plan`] needs, once the log has been taken.
+    pub fn replays(&self, pricing: &Pricing) -> Replays {
+        Replays::of(self.select(|_, run| self.is_old(run)).into_keys(), pricing)
+    }
+
     /// Decides, given the runs that the index has as running and those whose merge is pending. Both must have been
     /// looked up after the log was read.
-    pub fn plan(self, running: &[Text], pending: &[Text]) -> Plan {
+    pub fn plan(self, running: &[Text], pending: &[Text], replays: &Replays) -> Plan {
         let ids = |texts: &[Text]| texts.iter().map(|id| (Digest::of(id), ())).collect::<Ids>();
         let running = ids(running);
         let pending = ids(pending);
-        let is_going = |id: &Digest, run: &Run| run.ended_at().is_none() || running.contains_key(id);
-        let is_old = |run: &Run| run.ended_at().is_some_and(|time| time < self.before);
+        let is_running = |id: &Digest, run: &Run| run.ended_at().is_none() || running.contains_key(id);
 
-        let mut live_budgets = self.with_ancestors(self.select(is_going));
-        live_budgets.retain(|id, ()| self.runs[id].has_budget);
-        let mut staying = self.with_descendants(live_budgets);
-        staying.extend(self.select(|id, run| is_going(id, run) || !is_old(run) || pending.contains_key(id)));
+        let mut budgets_in_use = self.with_ancestors(self.select(is_running));
+        budgets_in_use.retain(|id, ()| self.runs[id].has_budget);
+        let mut staying = self.with_descendants(budgets_in_use);
+        staying.extend(self.select(|id, run| is_running(id, run) || !self.is_old(run) || pending.contains_key(id)));
+        // A run that stays for one of these two reasons may keep another for the other.
+        loop {
+            let count = staying.len();
+            staying = self.with_links(with_originals(staying, replays));
+            if staying.len() == count {
+                break;
+            }
+        }
 
-        let above_one_that_stays = self.with_ancestors(staying.clone());
-        let mut staying = self.with_descendants(staying);
-        staying.retain(|id, ()| above_one_that_stays.contains_key(id));
-
-        let spared = staying.keys().filter(|id| is_old(&self.runs[*id])).count() as u64;
+        let spared = staying.keys().filter(|id| self.is_old(&self.runs[*id])).count() as u64;
         let going = self.select(|id, _| !staying.contains_key(id));
         let numbers = self.highest_numbers(&going);
         Plan::new(going, numbers, spared)
+    }
+
+    fn is_old(&self, run: &Run) -> bool {
+        run.ended_at().is_some_and(|time| time < self.before)
+    }
+
+    /// These runs, and those that have both an ancestor and a descendant among them.
+    fn with_links(&self, ids: Ids) -> Ids {
+        let above = self.with_ancestors(ids.clone());
+        let mut below = self.with_descendants(ids);
+        below.retain(|id, ()| above.contains_key(id));
+        below
     }
 
     fn select(&self, is_wanted: impl Fn(&Digest, &Run) -> bool) -> Ids {
@@ -211,6 +232,18 @@ impl Survey {
 
 /// A set of runs.
 pub(super) type Ids = DigestMap<()>;
+
+/// These runs, and those whose calls have been replayed by one of them or by any that is not old.
+fn with_originals(mut ids: Ids, replays: &Replays) -> Ids {
+    let mut originals = DigestMap::<Vec<Digest>>::default();
+    for replay in replays.found() {
+        match replay.by {
+            Some(by) => originals.entry(by).or_default().push(replay.of),
+            None => ids.extend([(replay.of, ())]),
+        }
+    }
+    closure(ids, |id| originals.remove(id).unwrap_or_default())
+}
 
 /// These runs, and all that can be reached from them by steps of `next`.
 fn closure<Next: IntoIterator<Item = Digest>>(mut ids: Ids, mut next: impl FnMut(&Digest) -> Next) -> Ids {
