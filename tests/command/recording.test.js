@@ -158,9 +158,10 @@ commandTest("record keeps a response's id, model and usage, and none of its cont
       usageMetadata: { promptTokenCount: 1000, candidatesTokenCount: 100, totalTokenCount: 1100 },
     },
     JSON.stringify({ ...claude, id: 'msg_3' }, null, 2),
+    { text: 'secret', model: claude.model, usage: claude.usage, key: 'added' },
   ]));
   assert.equal(status, 0);
-  assert.deepEqual(rows.map((row) => row.key), ['msg_1', 'msg_2', 'chatcmpl-1', 'g1', 'msg_3']);
+  assert.deepEqual(rows.map((row) => row.key), ['msg_1', 'msg_2', 'chatcmpl-1', 'g1', 'msg_3', 'added']);
   for (const row of rows) {
     assert.deepEqual([row.runId, row.tokens.input, row.tokens.output], [run.id, 1000, 100]);
     assert.ok(row.cost.amount > 0, row.model);

@@ -8,12 +8,13 @@ use serde_json::value::RawValue;
 pub type Object = BTreeMap<String, Box<RawValue>>;
 
 /// Keys that some provider's response has, and a row does not.
-const RESPONSE_KEYS: [&str; 12] = [
+const RESPONSE_KEYS: &[&str] = &[
     "id",
     "object",
     "choices",
     "content",
     "output",
+    "text",
     "candidates",
     "usageMetadata",
     "totalUsage",
@@ -23,12 +24,15 @@ const RESPONSE_KEYS: [&str; 12] = [
     "response",
 ];
 
+/// Keys of a row that a script may have added to a response.
+const ADDED_KEYS: &[&str] = &["key", "tag", "project", "stage", "op", "ts"];
+
 /// The row for a line of input. Of a response it keeps the id, the model and the usage, and never the content.
 pub fn row_of(json: &[u8]) -> Result<Object, String> {
     let object: Object = serde_json::from_slice(json)
         .map_err(|error| if error.is_data() { "not a JSON object" } else { "not valid JSON" }.to_owned())?;
     let has = |key: &str| object.contains_key(key);
-    let is_response = RESPONSE_KEYS.into_iter().any(has) && !has("tokens") && !has("cost");
+    let is_response = RESPONSE_KEYS.iter().any(|key| has(key)) && !has("tokens") && !has("cost");
     if is_response {
         return row_of_response(&object).ok_or_else(|| "this response has no usage".into());
     }
@@ -49,15 +53,18 @@ fn row_of_response(response: &Object) -> Option<Object> {
         let values = [response, &inner].into_iter().flat_map(|object| keys.iter().filter_map(|&key| object.get(key)));
         values.into_iter().find(|value| value.get() != "null").cloned()
     };
-    let mut row = Object::from([("usage".to_owned(), find(&["totalUsage", "usage", "usageMetadata"])?)]);
-    if let Some(model) = find(&["model", "modelVersion", "modelId"]) {
+    let mut row =
+        Object::from([("usage".to_owned(), find(&["totalUsage", "usage", "usageMetadata", "usage_metadata"])?)]);
+    if let Some(model) = find(&["model", "modelVersion", "model_version", "modelId"]) {
         row.insert("model".into(), model);
     }
     if let Some(tier) = find(&["service_tier"]) {
         row.insert("serviceTier".into(), tier);
     }
-    if let Some(id) = find(&["id", "responseId"]).filter(|id| id.get().starts_with('"')) {
+    if let Some(id) = find(&["id", "responseId", "response_id"]).filter(|id| id.get().starts_with('"')) {
         row.insert("key".into(), id);
     }
+    let added = response.iter().filter(|(key, _)| ADDED_KEYS.contains(&key.as_str()));
+    row.extend(added.map(|(key, value)| (key.clone(), value.clone())));
     Some(row)
 }
