@@ -12,7 +12,8 @@ const NOW = Date.UTC(2026, 9, 26, 15);
 const HOUR = 3_600_000;
 const SEEDS = Number(process.env.RUNCORE_SEEDS ?? 60);
 const ZONES = ['UTC', 'Europe/Berlin', 'America/Santiago', 'Asia/Kathmandu', 'Australia/Lord_Howe'];
-const ODD_VALUES = [undefined, null, 5, '5', '', true, [1], { a: 1 }, 'unknown', '(unattributed)', '\ud800', '__proto__'];
+const ODD_TEXTS = ['5', '', 'unknown', '(unattributed)', '\ud800', '__proto__'];
+const ODD_VALUES = [undefined, null, 5, true, [1], { a: 1 }, ...ODD_TEXTS];
 
 /** Random values of amicus's kinds, now and then of the wrong type. */
 function makers(seed) {
@@ -67,7 +68,8 @@ test('a ledger is read and summed as the reference does it', needsBaseline, (t) 
   forEachSeed(({ chance, pick, maybe, row, filters }, same) => {
     const dir = scratch(t);
     const file = path.join(dir, 'spend-ledger.jsonl');
-    const padded = (value) => pick('\ufeff', '\u00a0', ' ', '{', '\0') + JSON.stringify(value) + pick('\r', '\u2003', '');
+    const before = () => pick('\ufeff', '\u00a0', ' ', '{', '\0');
+    const padded = (value) => before() + JSON.stringify(value) + pick('\r', '\u2003', '');
     const rows = Array.from({ length: pick(0, 30, 1500) }, () => (chance(0.05) ? padded(row()) : row()));
     fs.writeFileSync(file, lines(rows).slice(0, pick(undefined, -1, -9)));
     same((m) => [m.readSpendRows(dir), m.createEventTail(file).poll()]);

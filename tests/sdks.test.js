@@ -57,8 +57,8 @@ test("OpenAI's SDK: Chat and Responses, whole and streamed, with caching and rea
     record(await client.chat.completions.create({ model: 'gpt-5', messages }));
     record(await client.responses.create({ model: 'gpt-5', input: 'Go.' }));
     const streamed = { model: 'gpt-5', stream: true };
-    const chunks = await client.chat.completions.create({ ...streamed, messages, stream_options: { include_usage: true } });
-    for await (const chunk of chunks) record(chunk);
+    const request = { ...streamed, messages, stream_options: { include_usage: true } };
+    for await (const chunk of await client.chat.completions.create(request)) record(chunk);
     for await (const { response } of await client.responses.create({ ...streamed, input: 'Go.' })) record(response);
   });
   assert.deepEqual(tokens, { input: 8004, output: 2012, reasoning: 10_000, cacheRead: 112_000, cacheWrite: 0 });

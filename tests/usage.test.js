@@ -24,26 +24,28 @@ async function recorded(t, row, options) {
 const amountOf = async (t, row, options) => (await recorded(t, row, options))[1];
 
 test('the billed cases pass', () => {
-  const [runner, cases] = ['check-usage.cjs', 'usage/billed.json'].map((name) => path.join(__dirname, 'contracts', name));
-  const { status, stdout } = spawnSync(process.execPath, [runner, ROOT, cases], { encoding: 'utf8' });
+  const runner = path.join(__dirname, 'contracts', 'check-usage.cjs');
+  const { status, stdout } = spawnSync(process.execPath, [runner, ROOT], { encoding: 'utf8' });
   assert.equal(status, 0, stdout);
 });
 
 test('each shape gives counts that do not overlap', async (t) => {
   const expected = [100, 20, 30, 400, 0];
+  const thinking = { output_tokens: 50, output_tokens_details: { thinking_tokens: 30 } };
+  const reasoning = { output_tokens: 50, output_token_details: { reasoning: 30 } };
   for (const usage of [
     { promptTokenCount: 500, cachedContentTokenCount: 400, candidatesTokenCount: 20, thoughtsTokenCount: 30 },
-    { input_tokens: 100, cache_read_input_tokens: 400, output_tokens: 50, output_tokens_details: { thinking_tokens: 30 } },
+    { input_tokens: 100, cache_read_input_tokens: 400, ...thinking },
     { inputTokens: 500, cachedInputTokens: 400, outputTokens: 50, reasoningTokens: 30, totalTokens: 550 },
     { inputTokens: 500, cachedInputTokens: 400, outputTokens: 20, reasoningTokens: 30, totalTokens: 550 },
     { inputTokens: 100, cacheReadInputTokens: 400, outputTokens: 20, totalTokens: 550 },
     { prompt_tokens: 500, prompt_cache_hit_tokens: 400, completion_tokens: 20, total_tokens: 550 },
     { prompt_tokens: 100, cached_tokens: 400, completion_tokens: 20, reasoning_tokens: 30 },
-    { input_tokens: 500, input_token_details: { cache_read: 400 }, output_tokens: 50, output_token_details: { reasoning: 30 } },
+    { input_tokens: 500, input_token_details: { cache_read: 400 }, ...reasoning },
   ]) {
     assert.deepEqual(await recorded(t, { model: 'our-own', usage }), [expected, null], JSON.stringify(usage));
   }
-  const embedding = { model: 'text-embedding-3-small', provider: 'openai', usage: { prompt_tokens: 1e6, total_tokens: 1e6 } };
+  const embedding = { model: 'text-embedding-3-small', provider: 'openai', usage: { prompt_tokens: 1e6 } };
   assert.deepEqual(await recorded(t, embedding), [[1e6, 0, 0, 0, 0], 0.02]);
 });
 
@@ -79,7 +81,8 @@ test('a billable part that the price does not cover leaves the call unpriced, th
   const price = { input: 1e-3, output: 1e-3, cacheWrite: 2e-3 };
   const searched = { ...plain, server_tool_use: { web_search_requests: 2 } };
   const cachedLong = { ...plain, cache_creation_input_tokens: 10, cache_creation: { ephemeral_1h_input_tokens: 10 } };
-  for (const [usage, more, amount] of [[searched, { webSearch: 0.5 }, 2.1], [cachedLong, { cacheWrite1h: 4e-3 }, 1.14]]) {
+  const cases = [[searched, { webSearch: 0.5 }, 2.1], [cachedLong, { cacheWrite1h: 4e-3 }, 1.14]];
+  for (const [usage, more, amount] of cases) {
     assert.equal(await amountOf(t, { model: SONNET, usage }, { prices: { [SONNET]: price } }), null);
     assert.equal(await amountOf(t, { model: SONNET, usage }, { prices: { [SONNET]: { ...price, ...more } } }), amount);
   }

@@ -58,6 +58,7 @@ pub mod time;
 
 mod choice;
 mod error;
+mod group_key;
 #[doc(hidden)]
 pub mod names;
 mod verdict;

@@ -89,14 +89,15 @@ impl Dice {
     fn query(&mut self) -> Query {
         let [since, until] = [self.time(), self.time()];
         let [run, other] = [self.run(), self.run()];
+        let by = json!(["model", "day", "day", "month", "wave", "run", ["role", "stage"], ["day", "model"]]);
+        let by_field = self.pick(json!([{ "failed": true }, { "model": "l" }, { "role": "qa" }]));
+        let by_run = self.pick(json!([{ "run": run }, { "runs": [run, other] }]));
         let query = json!({
-            "by": self.pick(json!(["model", "day", "day", "month", "wave", "run", ["role", "stage"], ["day", "model"]])),
+            "by": self.pick(by),
             "since": self.pick(json!([null, null, since.min(until), 0])),
             "until": self.pick(json!([null, null, until])),
             "timeZone": self.pick(json!(["UTC", "Asia/Kathmandu", "Africa/Monrovia"])),
-            "where": self.pick(json!([
-                {}, {}, {}, { "failed": true }, { "model": "l" }, { "role": "qa" }, { "run": run }, { "runs": [run, other] },
-            ])),
+            "where": self.pick(json!([{}, {}, by_field, by_run])),
         });
         from_slice("query", query.to_string().as_bytes()).unwrap()
     }

@@ -159,13 +159,13 @@ const emptyTokens = () => ({ input: 0, output: 0, reasoning: 0, cacheRead: 0, ca
 /** @param {unknown} value @returns {value is number} */
 const isFiniteNumber = (value) => Number.isFinite(value);
 
+/** @param {unknown} value */
+const finiteOrZero = (value) => (isFiniteNumber(value) ? value : 0);
+
 /** @type {Api['addTokens']} */
 function addTokens(into, tokens) {
   if (!tokens) return;
-  for (const key of Object.keys(into)) {
-    const count = tokens[key];
-    into[key] += isFiniteNumber(count) ? count : 0;
-  }
+  for (const key of Object.keys(into)) into[key] += finiteOrZero(tokens[key]);
 }
 
 /** @type {Api['enrichLegUsage']} */
@@ -210,9 +210,15 @@ function rollupWaveUsage(legs) {
     if (isFiniteNumber(subtreeAmount)) {
       cost.amount = (cost.amount ?? 0) + subtreeAmount;
       cost.subtreeCost += subtreeAmount;
-      if (isFiniteNumber(usage?.subtree?.sessions)) cost.subtreeSessions += usage.subtree.sessions;
+      cost.subtreeSessions += finiteOrZero(usage?.subtree?.sessions);
     }
-    if (usage?.cost) addTokens(tokens, usage.tokens);
+    if (usage?.cost && usage.tokens) {
+      tokens.input += finiteOrZero(usage.tokens.input);
+      tokens.output += finiteOrZero(usage.tokens.output);
+      tokens.reasoning += finiteOrZero(usage.tokens.reasoning);
+      tokens.cacheRead += finiteOrZero(usage.tokens.cacheRead);
+      tokens.cacheWrite += finiteOrZero(usage.tokens.cacheWrite);
+    }
     if (isFiniteNumber(usage?.cost?.amount)) cost.amount = (cost.amount ?? 0) + usage.cost.amount;
     if (usage?.cost?.source === 'reported') cost.reportedLegs++;
     else if (usage?.cost?.source === 'estimated') cost.estimatedLegs++;

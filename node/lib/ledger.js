@@ -17,9 +17,12 @@ function rowArgument(row) {
 class Ledger {
   #ledger;
 
-  /** @param {import('../types/index').Path | import('../types/native').NativeLedger} file @param {import('../types/index').LedgerOptions} [options] */
+  /** @param {import('../types/index').Path | import('../types/native').NativeLedger} file
+   * @param {import('../types/index').LedgerOptions} [options] */
   constructor(file, options) {
-    this.#ledger = file instanceof native.NativeLedger ? file : native.openLedger(pathArgument('file', file), optionsArgument('options', options));
+    this.#ledger = file instanceof native.NativeLedger
+      ? file
+      : native.openLedger(pathArgument('file', file), optionsArgument('options', options));
   }
 
   /** @param {Uint8Array} bytes @param {import('../types/index').LedgerOptions} [options] */

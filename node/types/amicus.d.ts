@@ -70,6 +70,15 @@ export interface Leg {
   usage?: Usage | null;
 }
 
+export type LegEnd = Leg & { status?: string; durationMs?: number };
+
+export interface WaveEnd {
+  status?: string;
+  counts?: Record<string, number>;
+  usage?: Usage | null;
+  exitCode?: number | null;
+}
+
 export interface ToolResult {
   content: { type: 'text'; text: string }[];
   isError?: boolean;
@@ -94,7 +103,8 @@ export interface NotifyPayload {
   data: Event;
 }
 
-export interface SpendInput extends Partial<Record<'since' | 'wave' | 'council' | 'filterProject' | 'model' | 'op' | 'groupBy', string>> {
+export interface SpendInput
+  extends Partial<Record<'since' | 'wave' | 'council' | 'filterProject' | 'model' | 'op' | 'groupBy', string>> {
   failed?: boolean;
   rows?: boolean;
 }
@@ -130,21 +140,31 @@ export function configure(hooks?: Hooks): void;
 /** Appends to `dir/events.jsonl`, and never throws. Each `emit` function does so too, and then tells `follow`. */
 export function appendEvent(dir: string, payload?: Event): void;
 export function emitWaveStarted(dir: string, id: string, models?: string[], legIds?: string[], follow?: Follow): void;
-export function emitLegStarted(dir: string, id: string, legId?: string, model?: string, modelInput?: string, follow?: Follow): void;
+export function emitLegStarted(
+  dir: string, id: string, legId?: string, model?: string, modelInput?: string, follow?: Follow,
+): void;
 export function emitLegTerminal(
-  dir: string, id: string, legId?: string, leg?: { model?: string; status?: string; durationMs?: number; usage?: Usage | null }, follow?: Follow,
+  dir: string, id: string, legId?: string, leg?: LegEnd, follow?: Follow,
 ): void;
 export function emitWaveTerminal(
-  dir: string, id: string, wave?: { status?: string; counts?: Record<string, number>; usage?: Usage | null; exitCode?: number | null }, follow?: Follow,
+  dir: string, id: string, wave?: WaveEnd, follow?: Follow,
 ): void;
-export function emitRunStarted(dir: string, id: string, run?: { bench?: string[]; chair?: string }, follow?: Follow): void;
+export function emitRunStarted(
+  dir: string, id: string, run?: { bench?: string[]; chair?: string }, follow?: Follow,
+): void;
 export function emitStageStarted(dir: string, id: string, stage?: string, waveId?: string, follow?: Follow): void;
-export function emitStageTerminal(dir: string, id: string, stage?: string, status?: string, waveId?: string, follow?: Follow): void;
-export function emitRunTerminal(dir: string, id: string, status?: string, exitCode?: number | null, follow?: Follow): void;
+export function emitStageTerminal(
+  dir: string, id: string, stage?: string, status?: string, waveId?: string, follow?: Follow,
+): void;
+export function emitRunTerminal(
+  dir: string, id: string, status?: string, exitCode?: number | null, follow?: Follow,
+): void;
 
 /** Each poll gives the events whose line has been completed since the last. */
 export function createEventTail(file: string): { poll(): Event[] };
-export function createFollowPrinter(options?: { json?: boolean; stream?: { write(text: string): unknown } }): { onEvent(event: Event): undefined };
+export function createFollowPrinter(
+  options?: { json?: boolean; stream?: { write(text: string): unknown } },
+): { onEvent(event: Event): undefined };
 export function renderPlainLines(events?: readonly Event[] | null, doc?: Record<string, any> | null): string[];
 
 /** A copy of the leg with its `usage`, or the leg itself if there are no tokens yet. */
@@ -153,7 +173,9 @@ export function enrichLegUsage<T extends Leg>(leg: T, progressUsage?: ProgressUs
 export function markLive<T>(doc: T): T;
 export function rollupWaveUsage(legs?: readonly (Leg | null | undefined)[] | null): { tokens: Tokens; cost: WaveCost };
 
-export function validateOnComplete(value: unknown): { ok: true; mode: 'mcp-notify' | null } | { ok: false; error: string };
+export function validateOnComplete(
+  value: unknown,
+): { ok: true; mode: 'mcp-notify' | null } | { ok: false; error: string };
 export function buildNotifyPayload(event: Event): NotifyPayload;
 export function requestMcpNotify(id: string): void;
 export function consumeMcpNotify(id: string): boolean;
@@ -163,7 +185,9 @@ export function runWait(
   input: { taskId?: string; waveId?: string; timeoutMs?: number; project?: string },
   project: string | undefined,
   deps: {
-    statusFn(input: { taskId: string; project: string | undefined }, project: string | undefined): ToolResult | Promise<ToolResult>;
+    statusFn(
+      input: { taskId: string; project: string | undefined }, project: string | undefined,
+    ): ToolResult | Promise<ToolResult>;
     sleep?: (ms: number) => unknown;
     now?: () => number;
     pollIntervalMs?: number;
@@ -188,7 +212,9 @@ export function readSpendRows(dir?: string): SpendRow[];
 /** The spend doc for the ledger as it is now, or an error doc for a wrong input. */
 export function buildSpendResult(input?: SpendInput, context?: SpendContext): ToolResult;
 /** The same answer, worked out off the event loop. */
-export function amicus_spend(input: SpendInput | null | undefined, project?: string, context?: Omit<SpendContext, 'cwd'>): Promise<ToolResult>;
+export function amicus_spend(
+  input: SpendInput | null | undefined, project?: string, context?: Omit<SpendContext, 'cwd'>,
+): Promise<ToolResult>;
 
 /** The rows that pass the filters, as the same objects. */
 export function filterRows<T extends SpendRow>(rows: readonly T[], filters?: RowFilters): T[];

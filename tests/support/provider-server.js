@@ -6,7 +6,7 @@ const http = require('node:http');
 
 /** The providers' published prices, in nano-dollars for a token. */
 const PRICES = {
-  'claude-sonnet-4-5': { fresh: 3000, cacheRead: 300, write5m: 3750, write1h: 6000, output: 15_000, searches: 10_000_000 },
+  'claude-sonnet-4-5': { fresh: 3000, cacheRead: 300, write5m: 3750, write1h: 6000, output: 15_000, searches: 1e7 },
   'gpt-5': { fresh: 1250, cacheRead: 125, output: 10_000, reasoning: 10_000 },
 };
 const NOTHING = { fresh: 0, cacheRead: 0, write5m: 0, write1h: 0, output: 0, reasoning: 0, searches: 0 };
@@ -36,14 +36,19 @@ function anthropic({ id, model, used }) {
   };
 }
 
-function chat({ id, model, used }) {
-  const usage = {
-    prompt_tokens: used.fresh + used.cacheRead,
-    prompt_tokens_details: { cached_tokens: used.cacheRead },
-    completion_tokens: used.output + used.reasoning,
-    completion_tokens_details: { reasoning_tokens: used.reasoning },
+/** OpenAI's two APIs differ only in their words for the input and the output. */
+function openAiUsage(used, input, output) {
+  return {
+    [`${input}_tokens`]: used.fresh + used.cacheRead,
+    [`${input}_tokens_details`]: { cached_tokens: used.cacheRead },
+    [`${output}_tokens`]: used.output + used.reasoning,
+    [`${output}_tokens_details`]: { reasoning_tokens: used.reasoning },
     total_tokens: used.fresh + used.cacheRead + used.output + used.reasoning,
   };
+}
+
+function chat({ id, model, used }) {
+  const usage = openAiUsage(used, 'prompt', 'completion');
   const message = { role: 'assistant', content: 'Done.' };
   const chunk = { id, model, created: 1, object: 'chat.completion.chunk' };
   return {
@@ -56,13 +61,7 @@ function chat({ id, model, used }) {
 }
 
 function responses({ id, model, used }) {
-  const usage = {
-    input_tokens: used.fresh + used.cacheRead,
-    input_tokens_details: { cached_tokens: used.cacheRead },
-    output_tokens: used.output + used.reasoning,
-    output_tokens_details: { reasoning_tokens: used.reasoning },
-    total_tokens: used.fresh + used.cacheRead + used.output + used.reasoning,
-  };
+  const usage = openAiUsage(used, 'input', 'output');
   const content = [{ type: 'output_text', text: 'Done.', annotations: [] }];
   const output = [{ type: 'message', id: `${id}-0`, role: 'assistant', status: 'completed', content }];
   const whole = { id, model, object: 'response', created_at: 1, status: 'completed', output, usage };
@@ -77,7 +76,7 @@ function responses({ id, model, used }) {
 
 const APIS = { '/v1/messages': anthropic, '/v1/chat/completions': chat, '/v1/responses': responses };
 
-/** Starts the server. `next(used)` says what the next call uses; with `stalls`, its stream never gets past its start. */
+/** Starts the server. `next(used)` says what the next call uses; with `stalls`, its stream stops halfway. */
 async function startProvider(t) {
   const bill = { nanos: 0, tokens: 0, calls: 0 };
   let planned = {};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Text;
 use crate::choice::words;
+use crate::group_key::KeyInJson;
 use crate::json::Skipped;
 
 /// What a summary groups runs by.
@@ -123,25 +124,16 @@ struct GroupInJson {
     tally: Tally,
 }
 
-#[derive(Deserialize, Serialize)]
-#[serde(untagged)]
-enum KeyInJson {
-    Each(Vec<Option<Text>>),
-    One(Option<Text>),
-}
-
 impl From<Group> for GroupInJson {
     fn from(Group { key, keys, tally }: Group) -> Self {
-        Self { key: if keys.is_empty() { KeyInJson::One(key) } else { KeyInJson::Each(keys) }, tally }
+        Self { key: KeyInJson::new(key, keys), tally }
     }
 }
 
 impl From<GroupInJson> for Group {
     fn from(GroupInJson { key, tally }: GroupInJson) -> Self {
-        match key {
-            KeyInJson::One(key) => Self { key, keys: Vec::new(), tally },
-            KeyInJson::Each(keys) => Self { key: keys.first().cloned().flatten(), keys, tally },
-        }
+        let (key, keys) = key.into_fields();
+        Self { key, keys, tally }
     }
 }
 

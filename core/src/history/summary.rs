@@ -139,7 +139,7 @@ impl<'z> Tallying<'z> {
         let Some(calendar) = &mut self.calendar else { return true };
         let Some(days) = calendar.days_between(first, last) else { return false };
         let is_by_day = self.by.as_slice().contains(&GroupBy::Day);
-        days.start() == days.end() || (!is_by_day && month_key(*days.start()) == month_key(*days.end()))
+        days.start() == days.end() || (!is_by_day && time::month_key(*days.start()) == time::month_key(*days.end()))
     }
 
     /// The numbers of the kinds that have been added. One may come several times.
@@ -178,13 +178,8 @@ fn key(by: GroupBy, kind: &RunKind, day: Option<i64>) -> Option<Text> {
         GroupBy::Host => kind.host.clone(),
         GroupBy::Stage => kind.stage.clone(),
         GroupBy::Day => day.map(time::day_key),
-        GroupBy::Month => day.map(month_key),
+        GroupBy::Month => day.map(time::month_key),
     }
-}
-
-fn month_key(day: i64) -> Text {
-    let date = time::day_key(day);
-    Text::from_wtf8(&date[..date.len() - "-DD".len()])
 }
 
 /// JavaScript's order of strings, with an unknown key last.

@@ -4,7 +4,7 @@ use super::{Column, Dimension, Labels};
 use crate::Text;
 use crate::hash::OrderedSet;
 use crate::names::{Name, Names, PerName};
-use crate::time::{Calendar, Zone, day_key};
+use crate::time::{Calendar, Zone, day_key, month_key};
 
 /// Where one key of a row comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,16 +130,17 @@ impl Level {
     }
 
     fn dates_of(&mut self, labels: &Labels, rows: &[usize], zone: &Zone) -> Vec<Name> {
-        let cut = if self.grouping == Grouping::Month { "-DD".len() } else { 0 };
+        let date_key = if self.grouping == Grouping::Month { month_key } else { day_key };
         let mut calendar = Calendar::new(zone);
-        let mut last = (None, Name::NONE);
+        let mut last_day = None;
+        let mut last_key = Name::NONE;
         let key_of = |&row: &usize| {
             let day = calendar.day(labels.times[row]);
-            if day != last.0 {
-                let date = day.map(day_key);
-                last = (day, self.keys.add_some(date.as_ref().map(|date| &date[..date.len() - cut])));
+            if day != last_day {
+                last_day = day;
+                last_key = self.keys.share(day.map(date_key).as_ref());
             }
-            last.1
+            last_key
         };
         rows.iter().map(key_of).collect()
     }

@@ -122,6 +122,7 @@ impl Rates {
 
 /// What chooses the price of a call, besides what it used.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(not(feature = "price-list"), expect(dead_code, reason = "only the list looks at most of it"))]
 pub(super) struct Circumstances<'a> {
     pub model: Option<&'a str>,
     pub provider: Option<&'a str>,

@@ -178,7 +178,7 @@ impl Query {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
 struct QueryInJson {
-    by: OneOrMore<Dimension>,
+    by: OneOrMore,
     since: Option<Moment>,
     until: Option<Moment>,
     #[serde(rename = "where")]
@@ -195,16 +195,16 @@ impl From<QueryInJson> for Query {
 
 /// A word, or a list of them that is not empty.
 #[derive(Default)]
-struct OneOrMore<T> {
-    first: T,
-    list: Vec<T>,
+struct OneOrMore {
+    first: Dimension,
+    list: Vec<Dimension>,
 }
 
-impl<'de> Deserialize<'de> for OneOrMore<Dimension> {
+impl<'de> Deserialize<'de> for OneOrMore {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;
         impl<'de> de::Visitor<'de> for Visitor {
-            type Value = OneOrMore<Dimension>;
+            type Value = OneOrMore;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a string, or a list of one or more")

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Money, Tokens};
 use crate::Text;
+use crate::group_key::KeyInJson;
 use crate::json::Skipped;
 
 /// What some calls used together.
@@ -98,28 +99,18 @@ struct GroupInJson {
     unpriced_calls: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum KeyInJson {
-    Several(Vec<Option<Text>>),
-    One(Option<Text>),
-}
-
 impl From<Group> for GroupInJson {
     fn from(group: Group) -> Self {
         let Sums { amount, tokens, calls, unpriced_calls } = group.sums;
-        let key = if group.keys.is_empty() { KeyInJson::One(group.key) } else { KeyInJson::Several(group.keys) };
+        let key = KeyInJson::new(group.key, group.keys);
         Self { key, amount, tokens, calls, unpriced_calls }
     }
 }
 
 impl From<GroupInJson> for Group {
     fn from(GroupInJson { key, amount, tokens, calls, unpriced_calls }: GroupInJson) -> Self {
-        let sums = Sums { amount, tokens, calls, unpriced_calls };
-        match key {
-            KeyInJson::One(key) => Self { key, keys: Vec::new(), sums },
-            KeyInJson::Several(keys) => Self { key: keys.first().cloned().flatten(), keys, sums },
-        }
+        let (key, keys) = key.into_fields();
+        Self { key, keys, sums: Sums { amount, tokens, calls, unpriced_calls } }
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) use iso::{Iso, stored_time};
 pub(crate) use moment::Window;
 pub use moment::{Clock, Moment};
 pub use zone::Zone;
-pub(crate) use zone::{Calendar, Date, day_key};
+pub(crate) use zone::{Calendar, Date, day_key, month_key};
 
 pub(crate) const SECOND: f64 = 1000.0;
 pub(crate) const MINUTE: f64 = 60.0 * SECOND;

@@ -77,6 +77,12 @@ pub(crate) fn day_key(days: i64) -> Text {
     Text::from_wtf8(&key)
 }
 
+/// The month of such a day, as `YYYY-MM`.
+pub(crate) fn month_key(days: i64) -> Text {
+    let date = day_key(days);
+    Text::from_wtf8(&date[..date.len() - "-DD".len()])
+}
+
 pub(super) fn two_digits(number: i64) -> [u8; 2] {
     [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
 }

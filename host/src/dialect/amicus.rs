@@ -1,17 +1,19 @@
 //! amicus's files.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use runcore::Result;
 use runcore::dialect::amicus::{self as rules, SpendQuery};
 use runcore::event::{Event, Reader};
+use runcore::scan::Flow;
 use runcore::time::Zone;
 
 use super::is_absence;
 use crate::Present;
 use crate::backend::folder::{AppendPolicy, Appender, Archives, FileLines, LineFile};
 use crate::backend::{Durability, Segment, Tail};
-use crate::scan::Driver;
+use crate::scan::{Driver, in_batches};
 
 /// The event logs and ledgers in any number of folders, with one cache.
 #[derive(Default)]
@@ -54,13 +56,7 @@ impl Files {
         let mut sums = query.sums(present.now, zone);
         let Some(ledger) = self.ledger(folder)? else { return Ok(query.doc(&sums, &[])) };
         self.driver.drive([Ok(ledger.clone())], &mut sums)?;
-        let mut rows = Vec::new();
-        for span in sums.listed_rows() {
-            let mut line = vec![0; (span.end - span.start) as usize];
-            ledger.read(&mut line, span.start)?;
-            rows.extend(SpendQuery::listed_row(&line));
-        }
-        Ok(query.doc(&sums, &rows))
+        Ok(query.doc(&sums, &listed_rows(&ledger, sums.listed_rows())?))
     }
 
     /// A tail that has read nothing yet.
@@ -71,6 +67,23 @@ impl Files {
             tail: Tail::default(),
         }
     }
+}
+
+/// The rows at these places, as the doc lists them. Rewriting them takes a tenth of a query, so it uses every core.
+fn listed_rows(ledger: &Segment, places: &[Range<u64>]) -> Result<Vec<Vec<u8>>> {
+    const ROWS_IN_A_BATCH: usize = 100;
+    let read_row = |place: &Range<u64>| {
+        let mut line = vec![0; (place.end - place.start) as usize];
+        ledger.read(&mut line, place.start)?;
+        Ok(SpendQuery::listed_row(&line))
+    };
+    let mut rows = Vec::new();
+    let read_batch = |batch: Range<usize>| Vec::from_iter(places[batch].iter().map(read_row));
+    let _ = in_batches(places.len(), ROWS_IN_A_BATCH, read_batch, |batch| {
+        rows.extend(batch);
+        Flow::Continue(())
+    });
+    rows.into_iter().filter_map(Result::transpose).collect()
 }
 
 /// What `pack` makes of the objects in each block of a segment.

@@ -60,7 +60,10 @@ impl<'de> Deserialize<'de> for PriceList {
 impl Usage {
     /// What the call costs by a list, or by the built-in one. It is `None` unless the list covers all that it used.
     pub(in crate::spend) fn list_price(&self, list: Option<&PriceList>, call: Circumstances) -> Option<Money> {
-        let calculator = list.map_or_else(|| Calculator::bundled(), |list| &*list.calculator);
+        let calculator = match list {
+            Some(list) => &list.calculator,
+            None => Calculator::bundled(),
+        };
         let model = call.model?;
         let model = model.strip_prefix("models/").unwrap_or(model);
         let time = UNIX_EPOCH.checked_add(Duration::from_millis(call.time as u64))?;
