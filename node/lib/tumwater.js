@@ -3,12 +3,6 @@
 
 const { native, parseArrays } = require('./native.js');
 const { parseHistoryResultList, parseHistoryModelList, runCommand } = require('./tumwater/command.js');
-const { runRows, bucketMergeEvents, resolveQueuedResult } = require('./tumwater/events.js');
-const {
-  summarizeRunRows, summarizeRunRowsByModel, renderSummary, renderModelSummary,
-  widestWidths, widenWidths, renderRow, runRowCells, runRowLine,
-  runRowGrepHaystack, runRowsMatchingGrep, runRowsOnModels,
-} = require('./tumwater/render.js');
 const { makeRows, roleList } = require('./tumwater/rows.js');
 
 /** @typedef {import('../types/tumwater').Event} Event */
@@ -20,6 +14,28 @@ const {
   HISTORY_DEFAULT_RUNS, HISTORY_MAX_RUNS, HISTORY_SCAN_MAX_EVENTS,
   EVENTS_MAX_BYTES, EVENTS_KEEP, DEFAULT_EVENT_TAIL, SPARSE_WINDOW_NOTE,
 } = JSON.parse(native.tumwaterConstants());
+
+/**
+ * The functions of a module, which is loaded only when one of them is first called. A command needs none of those
+ * below, and starts sooner without them.
+ * @template {Record<string, (...args: any[]) => any>} Module
+ * @param {() => Module} load
+ * @returns {Module}
+ */
+function lazily(load) {
+  /** @type {Module | undefined} */
+  let loaded;
+  /** @param {unknown} _ @param {string} name */
+  const get = (_, name) => (/** @type {unknown[]} */ ...args) => (loaded ??= load())[name](...args);
+  return new Proxy(/** @type {Module} */ ({}), { get });
+}
+
+const { runRows, bucketMergeEvents, resolveQueuedResult } = lazily(() => require('./tumwater/events.js'));
+const {
+  summarizeRunRows, summarizeRunRowsByModel, renderSummary, renderModelSummary,
+  widestWidths, widenWidths, renderRow, runRowCells, runRowLine,
+  runRowGrepHaystack, runRowsMatchingGrep, runRowsOnModels,
+} = lazily(() => require('./tumwater/render.js'));
 
 const logs = new native.TumwaterLogs();
 
