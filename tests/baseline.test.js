@@ -28,9 +28,10 @@ function randomLog({ below, chance, pick }) {
     const event = { ts: chance(0.02) ? pick(String(ts), new Date(ts).toISOString(), undefined, null, 1e16) : ts, source: odd(source), ...pick(
       () => ({ type: pick('run_start', 'tick_start'), run: odd(runs[source] = chance(0.1) ? 1 : (runs[source] ?? 0) + 1), model: odd(pick('big', 'small', 'm\n2')) }),
       () => ({ type: 'merge_queued', commit, summary: chance(0.4) ? 'recovered leftover work from x' : odd('a change') }),
-      () => ({ type: pick('merge_done', 'merge_failed', 'landed'), commit, result: odd(pick('changed', 'rejected', 'review_error', 'main_red')) }),
-      () => ({ type: pick('run_end', 'tick_end'), [pick('run', 'tick')]: odd(runs[source]), result: odd(pick('queued', 'queued', 'no_change', 'error', 'refused')),
-        summary: odd(pick(undefined, ...TEXTS)), error: pick(undefined, ...TEXTS), tokens: odd(below(10 ** below(8))), costUsd: odd(below(4000) / 800), heldOnBranch: chance(0.05) || undefined }),
+      () => ({ type: pick('merge_done', 'merge_failed', 'landed'), commit, result: odd(pick('changed', 'rejected', 'review_error', 'main_red', 'withdrawn')) }),
+      () => ({ type: pick('run_end', 'tick_end'), [pick('run', 'tick')]: odd(runs[source]), result: odd(pick('queued', 'queued', 'no_change', 'error', 'refused', 'ok')),
+        summary: odd(pick(undefined, ...TEXTS)), error: pick(undefined, ...TEXTS), tokens: odd(below(10 ** below(8))), costUsd: odd(below(4000) / 800), heldOnBranch: chance(0.05) || undefined,
+        peakContextTokens: odd(pick(undefined, 0, below(10 ** below(8)))) }),
       () => ({ type: pick('wake', 'restart', 'claim', 'slot_wait'), loop: pick(undefined, 'telemetry'), drainedMs: 1, purpose: 'vet' }),
     )() };
     return chance(0.02) ? JSON.stringify(event).slice(0, below(40)) : event;
@@ -40,10 +41,10 @@ function randomLog({ below, chance, pick }) {
 function randomFlags({ chance, pick }) {
   const maybe = (p, ...flag) => (chance(p) ? flag : []);
   return [
-    ...pick([], ['-n', pick('1', '3', '200', '0', '201')], ['--since', pick('1h', '2d', '7d', '1d12h', '8d', 'x')], ['--since', '5d', '--until', pick('1d', '90m', '6d')]),
-    ...maybe(0.3, '--role', pick('feature', 'ci,dry', 'featur')), ...maybe(0.3, '--result', pick('merged', 'none,problems', 'nome')),
+    ...pick([], ['-n', pick('1', '3', '200', '0', '201', '--json')], ['--since', pick('1h', '2d', '7d', '1d12h', '8d', 'x', '--x')], ['--since', '5d', '--until', pick('1d', '90m', '6d')]),
+    ...maybe(0.3, '--role', pick('feature', 'ci,dry', 'featur', '--by')), ...maybe(0.3, '--result', pick('merged', 'none,problems', 'nome')),
     ...maybe(0.2, '--model', pick('big', 'small,big')), ...maybe(0.3, '--grep', pick('PARSER', 'merged', 'i̇s', 'ος', '#1', '--json')),
-    ...maybe(0.3, '--summary', ...maybe(0.5, '--by', pick('model', 'role', 'mode'))), ...maybe(0.3, '--json'),
+    ...maybe(0.3, '--summary', ...maybe(0.5, '--by', pick('model', 'role', 'mode', '--role'))), ...maybe(0.3, '--json'),
   ];
 }
 
@@ -83,6 +84,16 @@ test('runcore/tumwater answers as the reference does', needsBaseline, (t) => {
     same((m) => [m.runRows(events, limit, null), m.readRunRows(root, limit, ['feature', 'ci']), m.readRunRowsSince(root, since, null, HOUR)]);
     same((m) => [m.summarizeRunRows(rows), m.renderModelSummary(m.summarizeRunRowsByModel(rows)), rows.map((row) => m.renderRow(row, m.widestWidths(rows)))]);
     same((m) => resolveAll(m, events));
+    same((m) => m.eventLogState(root));
+    same((m) => rows.map((row) => [m.runRowCells(row), m.runRowLine(row, (key, cell) => `${key}=${cell} `)]));
+    same((m) => rows.map((row) => [m.runRowGrepHaystack(row), m.historyClass(row.result)]));
+    same((m) => [m.runRowsMatchingGrep(rows, 'PARSER'), m.runRowsOnModels(rows, ['big'])]);
+    const someEvents = () => events.slice(random.below(events.length)).filter(() => random.chance(0.9));
+    for (const floorTs of [null, NOW - since]) {
+      const own = someEvents();
+      const join = { events: random.pick(events, someEvents()), floorTs };
+      same((m) => [m.runRows(own, Infinity, null, join), m.runRows(own, limit, 'feature', join)]);
+    }
     for (let i = 0; i < 12; i++) {
       const flags = randomFlags(random);
       assert.equal(printed(tumwater, root, flags), printed(baseline('tumwater'), root, flags), `seed ${seed}: ${flags.join(' ')}`);

@@ -7,7 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { EventLog, History } = require('runcore');
 const tumwater = require('runcore/tumwater');
-const { scratch, lines, child } = require('./support');
+const { scratch, lines, child, runcore } = require('./support');
 
 const T = Date.UTC(2026, 9, 26, 12);
 const start = (at, run, more) => ({ ts: T + at, source: 'qa', type: 'run_start', run, model: 'big', ...more });
@@ -195,4 +195,131 @@ test("tumwater sums whatever durations a caller's rows have, and buckets any ite
     assert.equal(tumwater.summarizeRunRows([{ ...row, durationMs }]).total.durationMs, durationMs);
   }
   assert.equal(tumwater.bucketMergeEvents(new Set([pin(0, 'c')])).mergeQueuedByRunner.size, 1);
+});
+
+test("other harnesses' words for success are no problem, although they are for tumwater", async () => {
+  const results = ['ok', 'Success', 'completed', 'cancelled', 'timed_out', 'over_budget', 'exploded'];
+  const history = historyOf(results.map((result, run) => end(run, run, result)).reverse());
+  assert.deepEqual(await column(history, 'class'), ['none', 'none', 'none', 'none', 'problems', 'problems', 'problems']);
+  assert.equal(tumwater.historyClass('ok'), 'problems');
+});
+
+test('grep searches fields, and not the words of a table', async () => {
+  const history = historyOf([
+    start(0, 1),
+    end(1, 1, 'error', { tokens: 500, costUsd: 1, error: 'no disk' }),
+    end(2, 2, 'no_change', { tokens: 500, source: 'ci', runId: 'f00d', summary: 'Count tokens' }),
+  ]);
+  const expected = { tok: [2], $1: [], 2026: [], BIG: [1], disk: [1], 'ci#2': [2], f00d: [2], no_change: [2] };
+  for (const [grep, runs] of Object.entries(expected)) assert.deepEqual(await column(history, 'run', { grep }), runs, grep);
+});
+
+test('a summary has exact sums, unpriced calls, and its changes as merged or pending', async () => {
+  const dimes = Array.from({ length: 8 }, (_, run) => end(run, run, 'no_change', { costUsd: 0.1, unpricedCalls: 1 }));
+  const history = historyOf([
+    ...dimes,
+    pin(10, 'a'),
+    end(10, 10, 'queued', { costUsd: 0.1 }),
+    outcome(11, 'a', 'changed'),
+    pin(12, 'b'),
+    end(12, 12, 'queued', { costUsd: 0.1, unpricedCalls: 2 }),
+  ]);
+  assert.deepEqual((await history.summary()).total, {
+    runs: 10, changes: 2, merged: 1, pending: 1, none: 8, refused: 0, problems: 0,
+    tokens: 0, costUsd: 1, unpricedCalls: 10, lastChangeTs: T + 12, durationMs: null,
+  });
+  assert.deepEqual(await column(history, 'unpricedCalls', { last: 3 }), [2, null, 1]);
+});
+
+test('tokens that are no count are reported, and left out of sums', async () => {
+  const { total, skipped } = await historyOf([3, -1, 0.5].map((tokens) => end(0, 1, 'error', { tokens }))).summary();
+  assert.equal(total.tokens, 3);
+  assert.deepEqual(skipped.lines.map(({ reason }) => reason), ['tokens is not a count', 'tokens is not a count']);
+});
+
+test('runs are grouped by host, month and stage, and by a list', async () => {
+  const week = 7 * 86_400_000;
+  const history = historyOf([
+    start(0, 1, { host: 'a' }),
+    end(1, 1, 'error', { stage: 'test', host: 'the one that found it dead' }),
+    start(week, 2, { host: 'a' }),
+    end(week, 2, 'error', { stage: 'edit' }),
+    end(week, 3, 'error', { stage: 'edit' }),
+  ]);
+  const groups = async (by) => (await history.summary({ by, timeZone: 'UTC' })).groups.map(({ key, runs }) => [key, runs]);
+  assert.deepEqual(await groups('host'), [['a', 2], [null, 1]]);
+  assert.deepEqual(await groups('month'), [['2026-10', 1], ['2026-11', 2]]);
+  assert.deepEqual(await groups(['stage']), [[['edit'], 2], [['test'], 1]]);
+  assert.deepEqual(await groups(['month', 'host']), [[['2026-10', 'a'], 1], [['2026-11', 'a'], 1], [['2026-11', null], 1]]);
+  await assert.rejects(history.summary({ by: [] }), { code: 'invalid-argument', message: /by/ });
+  await assert.rejects(history.summary({ by: ['role', 'week'] }), { code: 'invalid-argument', message: /by.*week/ });
+});
+
+test("a follower's skipped is that of its last poll, and does not wait for the next", async (t) => {
+  const file = path.join(scratch(t), 'events.jsonl');
+  fs.writeFileSync(file, lines(['damaged', end(0, 1, 'error')]));
+  const rows = new History(file).follow({ since: T });
+  const first = rows.next();
+  assert.deepEqual(rows.skipped, { count: 0, lines: [] });
+  await first;
+  assert.equal(rows.skipped.count, 1);
+  await rows.return();
+});
+
+const countsReads = { skip: process.platform !== 'linux' && 'only Linux says how much a process has read' };
+
+async function countReads(question, file) {
+  const api = require('runcore');
+  const readSoFar = () => Number(/rchar: (\d+)/.exec(require('node:fs').readFileSync('/proc/self/io', 'utf8'))[1]);
+  const before = readSoFar();
+  await question(api, file);
+  return readSoFar() - before;
+}
+
+/** How many bytes a new process reads for a question about a log. */
+const bytesRead = (t, file, question) => child(t, `(file) => (${countReads})(${question}, file)`, file).answer();
+
+/** A log of 2.5 MB or so: a run every hour, which ends in a merge if it has an id. */
+function longLog(t, hasIds) {
+  const run = (number) => {
+    const at = (number - 2000) * 3_600_000;
+    const id = hasIds ? { runId: `run-${number}` } : {};
+    const texts = { ...id, summary: 'x'.repeat(500) };
+    return [start(at, number, id), pin(at, number, texts), end(at, number, 'queued', texts), outcome(at, number, 'changed', id)];
+  };
+  const file = path.join(scratch(t), 'events.jsonl');
+  fs.writeFileSync(file, lines(Array.from({ length: 2000 }, (_, number) => run(number)).flat()));
+  assert.equal(runcore(['index', file]).status, 0);
+  return [file, fs.statSync(file).size];
+}
+
+test('with a side index, a question reads a small part of the log', countsReads, async (t) => {
+  const [log, size] = longLog(t, true);
+  for (const question of [
+    ({ History }, file) => new History(file).rows({ since: '2026-09-01', until: '2026-09-02' }),
+    ({ History }, file) => new History(file).summary({ since: '2026-08-10T10:00Z', by: ['role', 'month'] }),
+    ({ EventLog }, file) => new EventLog(file).read({ since: '2026-09-01', until: '2026-09-02' }),
+    ({ EventLog }, file) => new EventLog(file).read({ runId: 'run-7' }),
+  ]) {
+    const bytes = await bytesRead(t, log, question);
+    assert.ok(bytes < size / 5, `${bytes} of ${size} bytes for ${question}`);
+  }
+});
+
+test('with a side index, the last day of a log with no run ids reads only its end', countsReads, async (t) => {
+  const [log, size] = longLog(t, false);
+  const bytes = await bytesRead(t, log, ({ History }, file) => new History(file).rows({ since: '2026-10-25' }));
+  assert.ok(bytes < size / 5, `${bytes} of ${size} bytes`);
+});
+
+test('following a log with no starts does not read it again for each row', countsReads, async (t) => {
+  const file = path.join(scratch(t), 'events.jsonl');
+  fs.writeFileSync(file, lines(Array.from({ length: 2000 }, (_, run) => end(run, run, 'error', { error: 'x'.repeat(500) }))));
+  const bytes = await bytesRead(t, file, async ({ EventLog, History }, log) => {
+    const rows = new History(log).follow();
+    for (let run = 2000; run < 2050; run++) new EventLog(log).append({ source: 'qa', type: 'run_end', run });
+    for (let left = 50; left > 0; left--) await rows.next();
+    await rows.return();
+  });
+  assert.ok(bytes < 3 * fs.statSync(file).size, `${bytes} bytes`);
 });
