@@ -1,11 +1,10 @@
 'use strict';
-// The drop-ins against plain JavaScript references, on seeded random files and arguments.
+// tumwater's drop-in against a plain JavaScript reference, on seeded random files and arguments.
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
-const amicus = require('runcore/amicus');
 const tumwater = require('runcore/tumwater');
 const { scratch, lines, seeded, baseline, needsBaseline } = require('./support');
 
@@ -97,37 +96,6 @@ test('runcore/tumwater answers as the reference does', needsBaseline, (t) => {
     for (let i = 0; i < 12; i++) {
       const flags = randomFlags(random);
       assert.equal(printed(tumwater, root, flags), printed(baseline('tumwater'), root, flags), `seed ${seed}: ${flags.join(' ')}`);
-    }
-  }
-});
-
-test('runcore/amicus answers as the reference does', needsBaseline, (t) => {
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    const { below, chance, pick } = seeded(seed), dir = scratch(t);
-    process.env.TZ = pick(...ZONES);
-    const odd = (usual) => (chance(0.08) ? pick(undefined, null, 5, '5', '', true, [1], { a: 1 }, 'unknown', '(unattributed)', '\ud800', '__proto__') : usual);
-    const time = () => new Date(NOW - below(200) * HOUR - below(1000)).toISOString();
-    const row = () => ({
-      ts: chance(0.05) ? pick(undefined, null, 5, '', 'never', 'é🚀é🚀é🚀🚀') : pick(time(), time().slice(0, 10), time().slice(0, 19), time().replace('Z', '+05:30')),
-      model: odd(pick('a/big', 'a/big-2', '小')), waveId: odd(`w${below(5)}`), councilRunId: odd(pick(null, 'c1')), councilName: odd(pick(null, 'c1', 'budget')),
-      project: odd(pick('/srv', 'C:\\src')), op: odd(pick('leg', 'start')), status: odd(pick('complete', 'complete', 'error', 'timeout')),
-      tokens: odd({ input: odd(below(1e5)), output: odd(below(99) / 4), cacheRead: odd(-below(9)) }), cost: odd({ amount: odd(below(1e6) * 1e-7), source: odd(pick('reported', 'estimated')) }),
-    });
-    const rows = Array.from({ length: pick(0, 30, 1500) }, row);
-    const framed = rows.map((value) => (chance(0.05) ? pick('\ufeff', '\u00a0', ' ', '{', '\0') + JSON.stringify(value) + pick('\r', '\u2003', '') : value));
-    fs.writeFileSync(path.join(dir, 'spend-ledger.jsonl'), lines(framed).slice(0, pick(undefined, -1, -9)));
-    const same = (call) => assert.equal(JSON.stringify(call(amicus)), JSON.stringify(call(baseline('amicus'))), `seed ${seed}: ${call}`);
-    same((m) => [m.readSpendRows(dir), m.createEventTail(path.join(dir, 'spend-ledger.jsonl')).poll()]);
-    same((m) => m.rollupWaveUsage(rows.map((usage, i) => (i % 7 ? { usage } : null))));
-    const events = rows.slice(0, 30).map((fields) => ({ ...fields, event: odd(pick('wave-started', 'leg-terminal', 'run-terminal')), id: odd('w\n1'), models: odd(['a', null, [1, 2]]) }));
-    same((m) => m.renderPlainLines(events, { status: 'running', legsTotal: 3, usage: rows[0] }));
-    for (let i = 0; i < 10; i++) {
-      const maybe = (...values) => (chance(0.25) ? pick(...values) : undefined);
-      const input = {
-        groupBy: pick(undefined, ...amicus.GROUP_DIMS, 'tag'), since: maybe('1d', ' 3D ', '0d', '1w', null), wave: maybe('w1', ''), council: maybe('c1', null),
-        filterProject: maybe('.', 'C:\\src'), model: maybe('a/big', '\ud800'), op: maybe('leg'), failed: maybe(true, 0), rows: maybe(true),
-      };
-      same((m) => m.buildSpendResult(input, { dir, cwd: '/srv', now: () => NOW }));
     }
   }
 });

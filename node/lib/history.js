@@ -1,28 +1,52 @@
 'use strict';
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
-const { readRows } = require('./columns.js');
 const { native } = require('./native.js');
 const { pause } = require('./pause.js');
 
-/** @param {import('../types/native').Columns[]} batches @returns {import('../types/index').Row[]} */
+/** @typedef {import('../types/index').Row} Row */
+
+/** Makes the rows of one batch, whose encoding `src/columns.rs` describes.
+ * @param {Row[]} rows @param {import('../types/native').Columns} columns */
+function addRows(rows, [count, numbers, strings, text, names]) {
+  let numbersRead = 0;
+  let stringsRead = 0;
+  let textRead = 0;
+  const nextNumber = () => {
+    const number = numbers[numbersRead++];
+    return Number.isNaN(number) ? null : number;
+  };
+  const nextName = () => names[strings[stringsRead++]];
+  const nextText = () => {
+    const end = strings[stringsRead++];
+    return end < 0 ? null : text.slice(textRead, textRead = end);
+  };
+  for (let left = count; left > 0; left--) {
+    rows.push({
+      ts: nextNumber(),
+      role: nextName(),
+      run: nextNumber(),
+      runId: nextText(),
+      model: nextName(),
+      result: nextName(),
+      class: nextName(),
+      durationMs: nextNumber(),
+      tokens: nextNumber(),
+      costUsd: nextNumber(),
+      unpricedCalls: nextNumber(),
+      summary: nextText(),
+      error: nextText(),
+      commit: nextText(),
+    });
+  }
+}
+
+/** @param {import('../types/native').Columns[]} batches */
 function makeRows(batches) {
-  return readRows(batches, (next) => ({
-    ts: next.numberOrNull(),
-    role: next.name(),
-    run: next.numberOrNull(),
-    runId: next.text(),
-    model: next.name(),
-    result: next.name(),
-    class: next.name(),
-    durationMs: next.numberOrNull(),
-    tokens: next.numberOrNull(),
-    costUsd: next.numberOrNull(),
-    unpricedCalls: next.numberOrNull(),
-    summary: next.text(),
-    error: next.text(),
-    commit: next.text(),
-  }));
+  /** @type {Row[]} */
+  const rows = [];
+  for (const batch of batches) addRows(rows, batch);
+  return rows;
 }
 
 class History {

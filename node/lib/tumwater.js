@@ -3,7 +3,7 @@
 
 const { native, parseArrays } = require('./native.js');
 const { parseHistoryResultList, parseHistoryModelList, runCommand } = require('./tumwater/command.js');
-const { makeRows, roleList } = require('./tumwater/rows.js');
+const { collectRows, roleList } = require('./tumwater/rows.js');
 
 /** @typedef {import('../types/tumwater').Event} Event */
 /** @typedef {typeof import('../types/tumwater')} Api */
@@ -89,14 +89,17 @@ const eventLogState = (root) => logs.state(root);
 
 /** @type {Api['readRunRows']} */
 function readRunRows(root, limit, role) {
-  return makeRows(logs.lastRows(root, Number(limit), roleList(role), process.env.TZ));
+  return collectRows((sink) => logs.lastRows(root, Number(limit), roleList(role), process.env.TZ, sink));
 }
 
 /** @type {Api['readRunRowsSince']} */
 function readRunRowsSince(root, sinceMs, role, untilMs = null) {
   const until = untilMs === null ? null : Number(untilMs);
-  const [rows, covered] = logs.rowsSince(root, Number(sinceMs), until, roleList(role), Date.now(), process.env.TZ);
-  return { rows: makeRows(rows), covered };
+  let covered = true;
+  const rows = collectRows((sink) => {
+    covered = logs.rowsSince(root, [Number(sinceMs), until], roleList(role), Date.now(), process.env.TZ, sink);
+  });
+  return { rows, covered };
 }
 
 /** @type {Api['historyClass']} */

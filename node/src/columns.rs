@@ -1,5 +1,4 @@
 //! Many rows to JavaScript in one crossing. A loop on the other side makes the objects, far faster than Node-API can.
-//! `lib/columns.js` is that side.
 
 use napi::bindgen_prelude::{Float64ArraySlice, Int32ArraySlice, ToNapiValue};
 use napi::{Env, sys};
@@ -23,6 +22,18 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// Starts the next row.
+    #[inline]
+    pub fn row(&mut self) -> &mut Self {
+        self.rows += 1;
+        self
+    }
+
+    /// Whether more rows should go into another batch, so that the text of each fits into a string.
+    pub fn is_full(&self) -> bool {
+        self.rows >= 1024 || self.text.len() > 16 << 20
+    }
+
     #[inline]
     pub fn number(&mut self, value: Option<f64>) -> &mut Self {
         self.numbers.push(value.unwrap_or(f64::NAN));
@@ -60,28 +71,5 @@ impl ToNapiValue for Columns {
         let names: Vec<_> = columns.names.iter().map(|name| name.map(|name| Str(name.to_vec()))).collect();
         // SAFETY: the caller vouches for the handle.
         unsafe { ToNapiValue::to_napi_value(raw, (columns.rows, numbers, strings, text, names)) }
-    }
-}
-
-/// Rows in batches, each with little enough text to be a string.
-#[derive(Default)]
-pub struct Batches(Vec<Columns>);
-
-impl Batches {
-    /// Where the values of the next row go.
-    #[inline]
-    pub fn next_row(&mut self) -> &mut Columns {
-        const ROWS: u32 = 1024;
-        const UNITS: usize = 16 << 20;
-        if self.0.last().is_none_or(|batch| batch.rows == ROWS || batch.text.len() > UNITS) {
-            self.0.push(Columns::default());
-        }
-        let batch = self.0.last_mut().expect("there is a batch by now");
-        batch.rows += 1;
-        batch
-    }
-
-    pub fn finish(self) -> Vec<Columns> {
-        self.0
     }
 }

@@ -9,15 +9,19 @@ use runcore_host::history::RowFollower;
 use runcore_host::{History, Present};
 
 use crate::bridge::{Answer, Promise, Str, answer, guarded, locked, promise};
-use crate::columns::{Batches, Columns};
+use crate::columns::Columns;
 
 /// `makeRows` in `lib/history.js` reads the values in this order.
 fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
     let name = |name: Option<&'a runcore::Text>| name.map(|name| &**name);
-    let mut batches = Batches::default();
+    let mut batches = Vec::new();
+    let mut batch = Columns::default();
     for row in rows {
-        batches
-            .next_row()
+        if batch.is_full() {
+            batches.push(std::mem::take(&mut batch));
+        }
+        batch
+            .row()
             .number(Some(row.ts))
             .name(name(row.role))
             .number(row.run)
@@ -33,7 +37,8 @@ fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
             .text(row.error)
             .text(row.commit);
     }
-    batches.finish()
+    batches.push(batch);
+    batches
 }
 
 #[napi]

@@ -8,7 +8,8 @@ import type { Column, LogState, ResultClass, Tally } from './tumwater';
 export type Cells = [Float64Array, Uint16Array];
 
 /** Many rows, as `src/columns.rs` describes. */
-export type Columns = [rows: number, numbers: Float64Array, strings: Int32Array, text: string, names: (string | null)[]];
+export type Columns = [rows: number, numbers: Float64Array, strings: Int32Array, text: string, names: any[]];
+export type RowSink = (rows: Columns) => void;
 
 /** An error's fields, as `src/errors.rs` describes. */
 export interface Failure { code: import('./index').ErrorCode; message: string; path?: string; cause?: SystemFailure }
@@ -56,20 +57,20 @@ interface TumwaterLogs {
   window(root: string, day: string, tz: Tz): [string[], boolean, number, LogState];
   state(root: string): LogState;
   since(root: string, ms: number, now: number, tz: Tz): [number, string[], boolean];
-  lastRows(root: string, limit: number, roles: Roles, tz: Tz): Columns[];
-  rowsSince(root: string, since: number, until: number | null, roles: Roles, now: number, tz: Tz): [Columns[], boolean];
+  lastRows(root: string, limit: number, roles: Roles, tz: Tz, sink: RowSink): void;
+  rowsSince(root: string, window: [number, number | null], roles: Roles, now: number, tz: Tz, sink: RowSink): boolean;
   command(root: string, args: readonly string[], roleIds: readonly string[] | undefined): OrRefusal<TumwaterCommand>;
 }
 
 export interface TumwaterCommand {
   mode(): 'once' | 'follow' | 'live-summary';
-  output(now: number, tz: Tz, isTerminal: boolean): string;
+  print(now: number, tz: Tz, isTerminal: boolean, write: (text: string) => void): void;
 }
 
 interface TumwaterEvents {
   addToJoin(...events: Cells): void;
   add(...events: Cells): void;
-  rows(limit: number, roles: Roles, tz: Tz): Columns[];
+  rows(limit: number, roles: Roles, tz: Tz, sink: RowSink): void;
 }
 
 export interface TumwaterMerges {

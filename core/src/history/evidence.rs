@@ -120,6 +120,10 @@ impl Evidence {
     /// Reads one chunk.
     pub fn read(chunk: Chunk, policy: Policy) -> Self {
         let mut evidence = Self::default();
+        let likely_lines = (chunk.bytes.len() / 160).min(4096);
+        evidence.lines.reserve(likely_lines);
+        evidence.records.reserve(likely_lines / 2);
+        evidence.ends.reserve(likely_lines / 6);
         let mut scanner = Scanner::picking(KEYS, |key| policy.run_ids || !RECORDER_KEYS.contains(&KEYS[key]));
         scanner.lines(chunk, policy.framing, |line| match line.fields {
             Ok(fields) => evidence.add_line(line.span, &EventFields::new(fields), policy),

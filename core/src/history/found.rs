@@ -33,8 +33,19 @@ impl Found {
 
     /// The runs, without a copy of their text.
     #[doc(hidden)]
+    #[inline]
     pub fn views(&self) -> impl DoubleEndedIterator<Item = RowView<'_>> + ExactSizeIterator {
         self.listed.iter().map(|&run| self.runs.view(run, &self.plan))
+    }
+
+    #[inline]
+    pub(crate) fn view(&self, index: usize) -> RowView<'_> {
+        self.runs.view(self.listed[index], &self.plan)
+    }
+
+    /// Puts the oldest run first.
+    pub(crate) fn reverse(&mut self) {
+        self.listed.reverse();
     }
 
     pub(crate) fn zone(&self) -> &Zone {

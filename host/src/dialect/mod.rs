@@ -4,8 +4,6 @@ pub mod amicus;
 pub mod dsh;
 pub mod tumwater;
 
-pub use crate::scan::in_batches;
-
 /// Whether an error only says that a folder on the way is a file, which the packages take for a missing file.
 fn is_absence(error: &runcore::Error) -> bool {
     error.cause().is_some_and(|cause| cause.kind() == std::io::ErrorKind::NotADirectory)

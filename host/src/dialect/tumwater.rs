@@ -1,14 +1,15 @@
 //! tumwater's files. Its readers never fail: a file that cannot be read has no events.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use runcore::dialect::tumwater::{
-    self as rules, Command, DayWindow, LiveTable, Refusal, RowSearch, Rows, WindowEvents,
+    self as rules, Command, DayWindow, LiveTable, Output, Refusal, RowSearch, Rows, Widths, WindowEvents,
 };
 use runcore::event::legacy::Edits;
 use runcore::event::{Event, Gathering, Reader};
-use runcore::scan::{FnReducer, Route};
+use runcore::scan::{Flow, FnReducer, Route};
 use runcore::time::Clock;
 use runcore::{ErrorCode, Result, Text};
 
@@ -16,7 +17,7 @@ use super::is_absence;
 use crate::backend::folder::{AppendPolicy, Appender, Archives, FileLines, LineFile, Rotation, Shift, open_segment};
 use crate::backend::{Durability, Segment, Stream};
 use crate::history::NewRuns;
-use crate::scan::Driver;
+use crate::scan::{Driver, in_batches};
 
 /// tumwater's own readers look only at `.1` to `.5`, and it ignores a rotation that fails.
 const APPENDING: AppendPolicy =
@@ -146,6 +147,31 @@ impl Logs {
         let mut table = LiveTable::new(command);
         (table.lines(past), Following { new_runs, table })
     }
+}
+
+/// Gives `work` the rows a few at a time, on any thread, and `take` what that makes, in order on this one. Putting a
+/// week's rows into words takes as long as finding them, and `take` is usually JavaScript, which has work of its own.
+pub fn in_pieces<T: Send>(rows: &Rows, work: impl Fn(Range<usize>) -> T + Sync, take: impl FnMut(T) -> Flow) -> Flow {
+    const ROWS_AT_ONCE: usize = 512;
+    in_batches(rows.count(), ROWS_AT_ONCE, work, take)
+}
+
+/// Gives a command's output to `write` in pieces, until that breaks.
+pub fn print(Output { table, text }: Output, mut write: impl FnMut(Vec<u8>) -> Flow) -> Flow {
+    if let Some(rows) = &table {
+        let mut widths = Widths::default();
+        let measure = |range| {
+            let mut widths = Widths::default();
+            rows.widen(range, &mut widths);
+            widths
+        };
+        in_pieces(rows, measure, |of_piece| {
+            widths = std::array::from_fn(|column| widths[column].max(of_piece[column]));
+            Flow::Continue(())
+        })?;
+        in_pieces(rows, |range| rows.lines(range, &widths), &mut write)?;
+    }
+    write(text)
 }
 
 /// A `tumwater history -f` under way.

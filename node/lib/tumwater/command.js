@@ -31,7 +31,12 @@ function supervisorPid() {
   return /^\d+$/.test(named) && Number(named) > INIT_PID ? Number(named) : undefined;
 }
 
-/** Does some work every `workMs`, until the parent is gone. @param {Seams} seams @param {number} workMs @param {() => void} work */
+/**
+ * Does some work every `workMs`, until the parent is gone.
+ * @param {Seams} seams
+ * @param {number} workMs
+ * @param {() => void} work
+ */
 async function repeatWhileParentLives(seams, workMs, work) {
   const ppid = seams.ppid ?? (() => process.ppid);
   const parent = supervisorPid() ?? ppid();
@@ -64,8 +69,9 @@ async function runCommand(parsed, seams) {
   const mode = command.mode();
   const print = () => {
     const isTerminal = mode === 'live-summary' && Boolean(seams.tty ?? process.stdout.isTTY);
-    const text = command.output(Date.now(), process.env.TZ, isTerminal);
-    if (text !== '') process.stdout.write(text);
+    command.print(Date.now(), process.env.TZ, isTerminal, (text) => {
+      if (text !== '') process.stdout.write(text);
+    });
   };
   const paint = () => {
     try {

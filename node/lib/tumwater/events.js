@@ -3,7 +3,7 @@
 
 const { sendInBatches } = require('../cells.js');
 const { native } = require('../native.js');
-const { makeRows, roleList } = require('./rows.js');
+const { collectRows, roleList } = require('./rows.js');
 
 /** @typedef {import('../../types/tumwater').Event} Event */
 /** @typedef {InstanceType<typeof import('../cells.js').CellWriter>} Cells */
@@ -30,7 +30,7 @@ function runRows(events, limit, role, join) {
   const given = new native.TumwaterEvents(join ? timeOrNaN(join.floorTs) : undefined);
   if (join) sendInBatches(join.events, 0, pushEvent, (cells, text) => given.addToJoin(cells, text));
   sendInBatches(events, 0, pushEvent, (cells, text) => given.add(cells, text));
-  return makeRows(given.rows(Number(limit), roleList(role), process.env.TZ));
+  return collectRows((sink) => given.rows(Number(limit), roleList(role), process.env.TZ, sink));
 }
 
 /** @param {Map<string, Event[]>} buckets @param {Event} event */

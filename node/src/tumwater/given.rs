@@ -13,7 +13,7 @@ use runcore::dialect::tumwater::{
 use runcore::history::Pattern;
 use runcore::json::{Field, Printer};
 
-use super::{local_zone, pack, texts};
+use super::{Sink, hand_over, local_zone, texts};
 use crate::bridge::{Answer, Str, answer, guarded, guarded_callback};
 use crate::cells;
 use crate::columns::Columns;
@@ -68,8 +68,17 @@ impl TumwaterEvents {
     }
 
     #[napi]
-    pub fn rows(&mut self, limit: f64, roles: Option<Vec<Str>>, tz: Option<String>) -> Answer<Vec<Columns>> {
-        guarded(|| pack(&take(&mut self.events).rows(RowSearch::last(limit, roles.map(texts), &local_zone(tz)))))
+    pub fn rows(
+        &mut self,
+        limit: f64,
+        roles: Option<Vec<Str>>,
+        tz: Option<String>,
+        sink: Sink<Columns>,
+    ) -> napi::Result<Answer<()>> {
+        guarded_callback(|| {
+            let search = RowSearch::last(limit, roles.map(texts), &local_zone(tz));
+            hand_over(&take(&mut self.events).rows(search), sink)
+        })
     }
 }
 

@@ -2,18 +2,21 @@
 
 mod given;
 
+use std::ops::Range;
 use std::path::Path;
 
+use napi::bindgen_prelude::{Function, JsValuesTupleIntoVec};
 use napi_derive::napi;
 use runcore::Text;
 use runcore::dialect::tumwater::{self as rules, Command, DayWindow, Mode, Refusal, RowSearch, Rows};
 use runcore::json::Field;
+use runcore::scan::Flow;
 use runcore::time::{Clock, Zone};
 use runcore_host::Present;
-use runcore_host::dialect::tumwater::{Following, Logs};
+use runcore_host::dialect::tumwater::{Following, Logs, in_pieces, print};
 
-use crate::bridge::{Answer, Str, answer, event_arrays, guarded};
-use crate::columns::{Batches, Columns};
+use crate::bridge::{Answer, Str, answer, event_arrays, guarded, guarded_callback};
+use crate::columns::Columns;
 
 fn local_clock(now: f64, tz: Option<String>) -> Clock {
     Present { now, tz }.local()
@@ -37,18 +40,38 @@ fn or_refusal<T>(outcome: Result<T, Refusal>) -> OrRefusal<T> {
     }
 }
 
-/// `readRow` in `lib/tumwater/rows.js` reads the values in this order.
-fn pack(rows: &Rows) -> Vec<Columns> {
-    let mut batches = Batches::default();
-    rows.for_each(|row| {
+/// A JavaScript function that takes an answer in pieces.
+type Sink<'a, T> = Function<'a, T, ()>;
+
+/// Runs `produce` with a function that calls a sink, and that breaks once the sink has thrown.
+fn feed<T: JsValuesTupleIntoVec>(
+    sink: Sink<T>,
+    produce: impl FnOnce(&mut dyn FnMut(T) -> Flow) -> Flow,
+) -> napi::Result<()> {
+    let mut outcome = Ok(());
+    let _ = produce(&mut |piece| {
+        outcome = sink.call(piece);
+        if outcome.is_ok() { Flow::Continue(()) } else { Flow::Break(()) }
+    });
+    outcome
+}
+
+fn hand_over(rows: &Rows, sink: Sink<Columns>) -> napi::Result<()> {
+    feed(sink, |take| in_pieces(rows, |range| pack(rows, range), take))
+}
+
+/// `addRows` in `lib/tumwater/rows.js` reads the values in this order.
+fn pack(rows: &Rows, range: Range<usize>) -> Columns {
+    let mut batch = Columns::default();
+    rows.for_each(range, |row| {
         // A `ts` that is no number goes as JSON text, which is empty for `undefined`.
         let odd_ts = match row.ts {
             Field::Nested(json) => Some(json),
             Field::Missing => Some(&[][..]),
             _ => None,
         };
-        batches
-            .next_row()
+        batch
+            .row()
             .name(odd_ts)
             .number(row.ts.number())
             .text(Field::Text(row.shown.time))
@@ -63,7 +86,7 @@ fn pack(rows: &Rows) -> Vec<Columns> {
             .text(Field::Text(row.shown.usage))
             .text(Field::Text(row.shown.detail));
     });
-    batches.finish()
+    batch
 }
 
 /// The constants to export, as JSON.
@@ -135,25 +158,31 @@ impl TumwaterLogs {
         limit: f64,
         roles: Option<Vec<Str>>,
         tz: Option<String>,
-    ) -> Answer<Vec<Columns>> {
-        guarded(|| pack(&self.0.rows(Path::new(&root), RowSearch::last(limit, roles.map(texts), &local_zone(tz)))))
+        sink: Sink<Columns>,
+    ) -> napi::Result<Answer<()>> {
+        guarded_callback(|| {
+            let search = RowSearch::last(limit, roles.map(texts), &local_zone(tz));
+            hand_over(&self.0.rows(Path::new(&root), search), sink)
+        })
     }
 
-    /// The rows and `covered`.
+    /// Gives `covered`.
     #[napi]
     pub fn rows_since(
         &self,
         root: String,
-        since_ms: f64,
-        until_ms: Option<f64>,
+        window: (f64, Option<f64>),
         roles: Option<Vec<Str>>,
         now: f64,
         tz: Option<String>,
-    ) -> Answer<(Vec<Columns>, bool)> {
-        guarded(|| {
+        sink: Sink<Columns>,
+    ) -> napi::Result<Answer<bool>> {
+        guarded_callback(|| {
+            let (since_ms, until_ms) = window;
             let search = RowSearch::since(since_ms, until_ms, roles.map(texts), &local_clock(now, tz));
             let rows = self.0.rows(Path::new(&root), search);
-            (pack(&rows), rows.covered)
+            hand_over(&rows, sink)?;
+            Ok(rows.covered)
         })
     }
 
@@ -191,25 +220,31 @@ impl TumwaterCommand {
         }
     }
 
-    /// What it prints now. If it follows, that is the past at the first call, and then what is new.
+    /// Gives `write` what it prints now. If it follows, that is the past at the first call, and then what is new.
     #[napi]
-    pub fn output(&mut self, now: f64, tz: Option<String>, is_terminal: bool) -> Answer<Str> {
-        guarded(|| {
+    pub fn print(
+        &mut self,
+        now: f64,
+        tz: Option<String>,
+        is_terminal: bool,
+        write: Sink<Str>,
+    ) -> napi::Result<Answer<()>> {
+        guarded_callback(|| {
             if let Some(following) = &mut self.following {
-                return Str(following.poll());
+                return write.call(Str(following.poll()));
             }
             let root = Path::new(&self.root);
             let clock = local_clock(now, tz);
             let rows = || self.logs.rows(root, self.command.search(&clock));
-            Str(match self.command.mode {
-                Mode::Once => self.command.output(rows()),
-                Mode::LiveSummary => self.command.frame(rows(), is_terminal),
+            match self.command.mode {
+                Mode::Once => feed(write, |write| print(self.command.output(rows()), |text| write(Str(text)))),
+                Mode::LiveSummary => write.call(Str(self.command.frame(rows(), is_terminal))),
                 Mode::Follow => {
                     let (past, following) = self.logs.follow(root, self.command.clone(), &clock);
                     self.following = Some(following);
-                    past
+                    write.call(Str(past))
                 }
-            })
+            }
         })
     }
 }

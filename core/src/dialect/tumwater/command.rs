@@ -4,9 +4,8 @@ use std::cell::RefCell;
 
 use super::flags::echo;
 use super::format::without_controls;
-use super::lines::RowTable;
 use super::rows::{RowMaker, result_of};
-use super::{By, RowSearch, Rows, Summary, class_of};
+use super::{By, RowSearch, Rows, Summary, Widths, class_of};
 use crate::Text;
 use crate::history::{Class, Found, Keep, Pattern, RowView};
 use crate::json::{Printer, ToJson};
@@ -89,42 +88,40 @@ impl Command {
         if_empty
     }
 
-    /// All that it prints at once, if it does not follow.
-    pub fn output(&self, mut rows: Rows) -> Vec<u8> {
+    /// All that it prints, if it does not follow.
+    pub fn output(&self, mut rows: Rows) -> Output {
         let if_empty = self.filter(&mut rows.found);
         let found = &rows.found;
         let summary = self.summary.filter(|_| !found.is_empty()).map(|by| Summary::of(found, by));
         if self.json {
-            return json_document(found, summary);
+            return Output { table: None, text: json_document(found, summary) };
         }
         if found.is_empty() {
-            return without_controls(&[&if_empty, &b"\n"[..]].concat());
+            return Output { table: None, text: without_controls(&[&if_empty, &b"\n"[..]].concat()) };
         }
-        let mut text = match summary {
-            Some(summary) => [&summary.table(found.zone()), &b"\n"[..]].concat(),
-            None => table_lines(&mut RowTable::default(), found, found.views()),
-        };
-        if !rows.covered {
-            text.extend_from_slice(NOT_COVERED.as_bytes());
-            text.push(b'\n');
+        let note = if rows.covered { Vec::new() } else { format!("{NOT_COVERED}\n").into_bytes() };
+        match summary {
+            Some(summary) => Output { table: None, text: [summary.table(found.zone()), note].join(&b'\n') },
+            None => Output { table: Some(rows), text: note },
         }
-        text
     }
 
     /// One frame of a live summary. On a terminal it replaces the last one.
     pub fn frame(&self, rows: Rows, is_terminal: bool) -> Vec<u8> {
         const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[2J";
-        let text = self.output(rows);
+        let Output { text, .. } = self.output(rows);
         if is_terminal { [CLEAR_SCREEN, &text].concat() } else { [&text, &b"\n"[..]].concat() }
     }
 }
 
-fn table_lines<'a>(table: &mut RowTable, found: &Found, runs: impl Iterator<Item = RowView<'a>>) -> Vec<u8> {
-    let mut maker = RowMaker::new(found.zone());
-    for run in runs {
-        table.push(&maker.row(&run).shown);
-    }
-    without_controls(&table.take_lines())
+/// What a command prints.
+#[derive(Debug)]
+pub struct Output {
+    /// First these rows, if any, in columns as wide as all of them need. They may be many, so the caller asks for
+    /// their lines a few at a time.
+    pub table: Option<Rows>,
+    /// Then this.
+    pub text: Vec<u8>,
 }
 
 fn json_document(found: &Found, summary: Option<Summary>) -> Vec<u8> {
@@ -156,27 +153,30 @@ impl ToJson for UnmadeRow<'_, '_> {
 #[derive(Debug)]
 pub struct LiveTable {
     command: Command,
-    table: RowTable,
+    /// Its columns only ever widen.
+    widths: Widths,
 }
 
 impl LiveTable {
     /// Nothing has been printed yet.
     pub fn new(command: Command) -> Self {
-        Self { command, table: RowTable::default() }
+        Self { command, widths: Widths::default() }
     }
 
     /// The lines for some more runs, oldest first.
-    pub fn lines(&mut self, Rows { mut found, .. }: Rows) -> Vec<u8> {
-        self.command.filter(&mut found);
+    pub fn lines(&mut self, mut rows: Rows) -> Vec<u8> {
+        self.command.filter(&mut rows.found);
+        rows.found.reverse();
+        let all = 0..rows.count();
         if !self.command.json {
-            return table_lines(&mut self.table, &found, found.views().rev());
+            rows.widen(all.clone(), &mut self.widths);
+            return rows.lines(all, &self.widths);
         }
-        let mut maker = RowMaker::new(found.zone());
         let mut text = Vec::new();
-        for run in found.views().rev() {
-            text.extend(maker.row(&run).to_json_bytes());
+        rows.for_each(all, |row| {
+            text.extend(row.to_json_bytes());
             text.push(b'\n');
-        }
+        });
         text
     }
 }

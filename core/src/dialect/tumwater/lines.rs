@@ -1,4 +1,4 @@
-//! A row as a line of text, and rows as a table.
+//! A row as a line of text.
 
 use super::format::{self, push_padding, width};
 use crate::history::Pattern;
@@ -113,12 +113,17 @@ impl Shown<'_> {
             return Err(Error::invalid(format!("widths: a column is at most {MAX_LINE_BYTES} wide")));
         }
         let mut line = Vec::with_capacity(192);
-        push_line(&mut line, self.time, self.detail, |out, column| {
+        self.push_padded_line(&mut line, widths);
+        Ok(line)
+    }
+
+    #[inline]
+    pub(super) fn push_padded_line(&self, out: &mut Vec<u8>, widths: &Widths) {
+        push_line(out, self.time, self.detail, |out, column| {
             let start = out.len();
             self.push_cell(out, column);
             push_padding(out, width(&out[start..]), widths[column as usize]);
         });
-        Ok(line)
     }
 
     /// The text in which `--grep` looks.
@@ -131,64 +136,5 @@ impl Shown<'_> {
     /// Whether `--grep` keeps it.
     pub fn matches(&self, pattern: &Pattern) -> bool {
         pattern.is_in(&self.haystack())
-    }
-}
-
-/// The size of one cell of a [`RowTable`].
-#[derive(Clone, Copy, Debug)]
-struct Cell {
-    bytes: usize,
-    width: usize,
-}
-
-/// How the text of one row of a [`RowTable`] falls into its parts.
-#[derive(Debug)]
-struct Layout {
-    time_bytes: usize,
-    detail_bytes: usize,
-    cells: [Cell; Column::ALL.len()],
-}
-
-/// Rows in columns. Its columns only ever widen, so it can print rows as they come.
-#[derive(Debug, Default)]
-pub(super) struct RowTable {
-    widths: Widths,
-    /// For each row that is yet to be printed: its time, its detail and its cells.
-    text: Vec<u8>,
-    layouts: Vec<Layout>,
-}
-
-impl RowTable {
-    #[inline]
-    pub fn push(&mut self, row: &Shown) {
-        self.text.extend_from_slice(row.time);
-        self.text.extend_from_slice(row.detail);
-        let cells = Column::ALL.map(|column| {
-            let start = self.text.len();
-            row.push_cell(&mut self.text, column);
-            let cell = Cell { bytes: self.text.len() - start, width: width(&self.text[start..]) };
-            self.widths[column as usize] = cell.width.max(self.widths[column as usize]);
-            cell
-        });
-        self.layouts.push(Layout { time_bytes: row.time.len(), detail_bytes: row.detail.len(), cells });
-    }
-
-    /// The lines of the rows that were pushed since the last call, each with its line feed.
-    pub fn take_lines(&mut self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.text.len() * 3 / 2);
-        let mut rest = &*self.text;
-        let mut next = |bytes: usize| rest.split_off(..bytes).expect("the layout is that of the text");
-        for layout in self.layouts.drain(..) {
-            let time = next(layout.time_bytes);
-            let detail = next(layout.detail_bytes);
-            push_line(&mut out, time, detail, |out, column| {
-                let cell = layout.cells[column as usize];
-                out.extend_from_slice(next(cell.bytes));
-                push_padding(out, cell.width, self.widths[column as usize]);
-            });
-            out.push(b'\n');
-        }
-        self.text.clear();
-        out
     }
 }

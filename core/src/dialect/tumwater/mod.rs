@@ -13,7 +13,7 @@ mod window;
 
 use std::path::{Path, PathBuf};
 
-pub use command::{Command, LiveTable, Mode};
+pub use command::{Command, LiveTable, Mode, Output};
 pub use flags::{Refusal, parse_class, parse_classes, parse_models};
 pub use given::{GivenEvents, JoinEvents, event_types, with_given_row};
 pub use lines::{Column, Shown, Widths, line_of_cells};

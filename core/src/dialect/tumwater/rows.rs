@@ -1,6 +1,9 @@
 //! tumwater's rows, which hold display text.
 
-use super::{Shown, format};
+use std::ops::Range;
+
+use super::format::{self, without_controls};
+use super::{Shown, Widths};
 use crate::Text;
 use crate::history::{Found, RowView};
 use crate::json::{Field, Printer, ToJson};
@@ -80,13 +83,8 @@ impl<'z> RowMaker<'z> {
         format::push_detail(text, &run.summary.string().or_else(|| run.error.string()).unwrap_or_default());
         let shown = Shown {
             time: &text[..time_end],
-            role: role_of(run),
-            run: Field::Number(run.run.unwrap_or(0.0)),
-            result: result_of(run),
-            model: run.model.map(|model| &**model),
-            duration_ms: run.duration_ms,
-            usage: &text[time_end..usage_end],
             detail: &text[usage_end..],
+            ..middle_cells(run, &text[time_end..usage_end])
         };
         let ts = match run.odd_ts {
             Field::Text([]) => Field::Missing,
@@ -94,6 +92,21 @@ impl<'z> RowMaker<'z> {
             _ => Field::Number(run.ts),
         };
         Row { ts, tokens, cost_usd, peak_context_tokens: peak_of(run), shown }
+    }
+}
+
+/// What a run shows between its time and its detail.
+#[inline]
+fn middle_cells<'a>(run: &RowView<'a>, usage: &'a [u8]) -> Shown<'a> {
+    Shown {
+        time: b"",
+        role: role_of(run),
+        run: Field::Number(run.run.unwrap_or(0.0)),
+        result: result_of(run),
+        model: run.model.map(|model| &**model),
+        duration_ms: run.duration_ms,
+        usage,
+        detail: b"",
     }
 }
 
@@ -134,16 +147,43 @@ impl From<Found> for Rows {
 }
 
 impl Rows {
-    /// Gives each row to a function, newest first.
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.found.len()
+    }
+
+    /// Gives each row in a range to a function.
     #[inline]
-    pub fn for_each(&self, mut visit: impl FnMut(&Row)) {
+    pub fn for_each(&self, range: Range<usize>, mut visit: impl FnMut(&Row)) {
         let mut maker = RowMaker::new(self.found.zone());
-        for (index, mut run) in self.found.views().enumerate() {
+        for index in range {
+            let mut run = self.found.view(index);
             if let Some(joined) = self.joined.get(index) {
                 run.model = joined.model.as_ref();
                 run.result = joined.verdict.as_ref().or(run.result);
             }
             visit(&maker.row(&run));
         }
+    }
+
+    /// Widens the columns that are too narrow for the rows in a range.
+    pub fn widen(&self, range: Range<usize>, widths: &mut Widths) {
+        let mut usage = Vec::new();
+        let mut buffer = Vec::new();
+        for run in range.map(|index| self.found.view(index)) {
+            usage.clear();
+            push_usage(&mut usage, run.tokens.unwrap_or(0.0), run.cost_usd.unwrap_or(0.0));
+            middle_cells(&run, &usage).widen(widths, &mut buffer);
+        }
+    }
+
+    /// The lines of the rows in a range, for a terminal.
+    pub fn lines(&self, range: Range<usize>, widths: &Widths) -> Vec<u8> {
+        let mut text = Vec::with_capacity(range.len() * 192);
+        self.for_each(range, |row| {
+            row.shown.push_padded_line(&mut text, widths);
+            text.push(b'\n');
+        });
+        without_controls(&text)
     }
 }
