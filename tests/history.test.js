@@ -323,3 +323,7 @@ test('following a log with no starts does not read it again for each row', count
   });
   assert.ok(bytes < 3 * fs.statSync(file).size, `${bytes} bytes`);
 });
+
+test("a key of tumwater's join that is not known is refused", () => {
+  assert.throws(() => tumwater.runRows([], 1, null, { events: [], floor: 5 }), { name: 'TypeError', message: /"floor"/ });
+});

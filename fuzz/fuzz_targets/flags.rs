@@ -17,8 +17,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         Ok(command) => {
             let mut search = command.search(&Clock { now: 1.8e12, zone: Zone::UTC });
             let _ = search.take(&Evidence::read(Chunk::new(LOG), runcore::dialect::tumwater::POLICY));
-            let (found, covered) = search.finish();
-            command.output(found, covered);
+            if let Some(rows) = command.output(search.finish()).table {
+                let mut widths = Default::default();
+                rows.widen(0..rows.count(), &mut widths);
+                assert!(!rows.lines(0..rows.count(), &widths).contains(&0x1b));
+            }
         }
     }
 });

@@ -27,7 +27,7 @@ function lazily(load) {
   let loaded;
   /** @param {unknown} _ @param {string} name */
   const get = (_, name) => (/** @type {unknown[]} */ ...args) => (loaded ??= load())[name](...args);
-  return new Proxy(/** @type {Module} */ ({}), { get });
+  return /** @type {Module} */ (new Proxy({}, { get }));
 }
 
 const { runRows, bucketMergeEvents, resolveQueuedResult } = lazily(() => require('./tumwater/events.js'));

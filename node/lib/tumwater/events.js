@@ -27,6 +27,8 @@ function pushEvent(cells, event) {
 
 /** @type {Api['runRows']} */
 function runRows(events, limit, role, join) {
+  const unknown = Object.keys(join ?? {}).find((key) => key !== 'events' && key !== 'floorTs');
+  if (unknown !== undefined) throw new TypeError(`runRows: join has only events and floorTs, not ${JSON.stringify(unknown)}`);
   const given = new native.TumwaterEvents(join ? timeOrNaN(join.floorTs) : undefined);
   if (join) sendInBatches(join.events, 0, pushEvent, (cells, text) => given.addToJoin(cells, text));
   sendInBatches(events, 0, pushEvent, (cells, text) => given.add(cells, text));
