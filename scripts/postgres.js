@@ -22,6 +22,9 @@ const IS_ROOT = process.getuid?.() === 0;
 const CACHE = IS_ROOT ? '/var/cache' : (process.env.XDG_CACHE_HOME ?? path.join(os.homedir(), '.cache'));
 const INSTALLED = path.join(CACHE, 'runcore-postgres');
 
+/** Stops a server and removes its folder once its input ends, which it does however this process dies. */
+const WATCHDOG = 'trap "" INT TERM HUP; read -r _; kill -QUIT "$1"; sleep 1; rm -rf "$2"';
+
 /** @param {string} folder */
 function hasServer(folder) {
   const { stdout } = spawnSync(path.join(folder, 'initdb'), ['--version'], { encoding: 'utf8' });
@@ -47,6 +50,7 @@ function findPrograms() {
 
 /** Why the tests that need a server cannot run, if they cannot. In CI that is an error. */
 function reasonToSkip() {
+  if (process.platform === 'win32') return 'the test server needs a Unix';
   if (findPrograms()) return undefined;
   const reason = `there is no PostgreSQL ${OLDEST_VERSION} or later, and no micromamba to install it`;
   if (process.env.CI) throw new Error(reason);
@@ -75,10 +79,8 @@ class Server {
   #databases = 0;
   /** @type {import('node:child_process').ChildProcess | undefined} */
   #process;
-  #stopAtExit = () => {
-    this.#process?.kill('SIGQUIT');
-    fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
-  };
+  /** @type {import('node:child_process').ChildProcess | undefined} */
+  #watchdog;
 
   /** The password of `runcore`, an ordinary role. */
   password = randomBytes(12).toString('hex');
@@ -88,7 +90,6 @@ class Server {
   constructor(programs, port) {
     this.#programs = programs;
     this.port = port;
-    process.on('exit', this.#stopAtExit);
   }
 
   /**
@@ -100,10 +101,15 @@ class Server {
     const programs = findPrograms();
     if (!programs) throw new Error(`install PostgreSQL ${OLDEST_VERSION} or later, or micromamba`);
     const server = new Server(programs, await freePort());
-    server.#initialise(settings, files);
-    await server.start();
-    server.admin(`CREATE ROLE runcore LOGIN PASSWORD '${server.password}'`);
-    return server;
+    try {
+      server.#initialise(settings, files);
+      await server.start();
+      server.admin(`CREATE ROLE runcore LOGIN PASSWORD '${server.password}'`);
+      return server;
+    } catch (error) {
+      await server.stop();
+      throw error;
+    }
   }
 
   /** @param {string} name @param {string | Buffer} contents */
@@ -140,6 +146,7 @@ class Server {
     });
     fs.closeSync(log);
     this.#process = server;
+    this.#watchdog = spawn('sh', ['-c', WATCHDOG, 'watchdog', `${server.pid}`, this.folder], { stdio: ['pipe', 'ignore', 'ignore'] });
     const isReady = ['-q', '-h', '127.0.0.1', '-p', String(this.port), '-U', 'admin', '-d', 'postgres'];
     while (spawnSync(path.join(this.#programs, 'pg_isready'), isReady).status !== 0) {
       if (server.exitCode !== null) throw new Error(`the server did not start:\n${fs.readFileSync(logFile, 'utf8')}`);
@@ -151,14 +158,14 @@ class Server {
   async halt({ crash = false } = {}) {
     const server = this.#process;
     this.#process = undefined;
+    this.#watchdog?.kill('SIGKILL');
     if (server?.kill(crash ? 'SIGQUIT' : 'SIGINT')) await once(server, 'exit');
   }
 
   /** Stops it and removes its folder. */
   async stop() {
     await this.halt({ crash: true });
-    process.off('exit', this.#stopAtExit);
-    this.#stopAtExit();
+    fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
   }
 
   /** Runs SQL through psql, and gives the rows as lines of `|`-separated text. @param {string} url @param {string} sql */
@@ -187,7 +194,6 @@ async function main() {
     return;
   }
   const server = await Server.create();
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => server.stop().then(() => process.exit()));
   if (isOnDemand) {
     const input = readline.createInterface({ input: process.stdin });
     input.on('line', () => console.log(server.newDatabase()));

@@ -9,6 +9,7 @@ const invalid = (message, cause) => new RuncoreError('invalid-argument', message
 /** @param {string} name @param {unknown} value */
 function pathArgument(name, value) {
   if (value instanceof URL && value.protocol === 'file:') return require('node:url').fileURLToPath(value);
+  if (value instanceof URL && /^postgres(ql)?:$/.test(value.protocol)) return value.href;
   if (typeof value !== 'string' || value === '') throw invalid(`${name}: expected a path`);
   return value;
 }

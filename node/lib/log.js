@@ -7,6 +7,11 @@ const { pause } = require('./pause.js');
 /** How many events a follower hands out before it lets the event loop turn. */
 const EVENTS_PER_TURN = 256;
 
+/** @param {ReturnType<import('../types/native').NativeFollower['poll']>} polled */
+function batchOf([events, skipped, reset, more]) {
+  return { events: parseArrays(events), skipped: skipped ? JSON.parse(skipped) : { count: 0, lines: [] }, reset, more };
+}
+
 class Follower {
   #follower;
   #signal;
@@ -31,8 +36,7 @@ class Follower {
 
   /** @param {{ maxBytes?: number }} [options] */
   poll(options) {
-    const [events, skipped, reset, more] = this.#follower.poll(options === undefined ? undefined : optionsArgument('options', options));
-    return { events: parseArrays(events), skipped: skipped ? JSON.parse(skipped) : { count: 0, lines: [] }, reset, more };
+    return batchOf(this.#follower.poll(options === undefined ? undefined : optionsArgument('options', options)));
   }
 
   async *[Symbol.asyncIterator]() {
@@ -71,4 +75,4 @@ class EventLog {
   }
 }
 
-module.exports = { EventLog, Follower };
+module.exports = { EventLog, Follower, batchOf };

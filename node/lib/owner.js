@@ -8,6 +8,9 @@ const { sleep } = require('./pause');
 
 const WATCH_MS = 100;
 
+/** A database tells of requests at once, so it is looked at less often: only for budgets and fencing. */
+const DATABASE_LOOK_MS = 400;
+
 /** @type {Record<StopReason, () => Error>} */
 const ABORT_REASONS = {
   cancelled: () => new DOMException('the run was cancelled', 'AbortError'),
@@ -35,6 +38,11 @@ class Owner {
   #isClosed = false;
   /** @type {string | undefined} */
   #lastComplaint;
+  #nextLookAt = 0;
+  /** @type {import('../types/native-database').NativeSubscription | undefined} */
+  #requests;
+  /** Only a Recorder on a database has one. @type {import('./database').Database | undefined} */
+  database;
 
   /** @param {RegistryHandle} handle */
   constructor(handle) {
@@ -93,8 +101,15 @@ class Owner {
     if (!this.#isClosed) {
       this.#running.set(run, controller);
       this.#watch ??= setInterval(() => this.#look(), WATCH_MS).unref();
+      this.#requests ??= this.database?.subscribe('requests', this, Owner.#lookAtOnce);
     }
     return controller.signal;
+  }
+
+  /** @param {Owner} owner */
+  static #lookAtOnce(owner) {
+    owner.#nextLookAt = 0;
+    if (owner.#running.size > 0) owner.#look();
   }
 
   /** @param {Stoppable} run */
@@ -123,6 +138,8 @@ class Owner {
     this.passOnNews();
     // A listener may get its last usage from a promise that the abort has just settled.
     if (this.#running.size > 0) await new Promise(setImmediate);
+    this.#requests?.cancel();
+    if (this.database) await this.database.storeAll();
     await this.committed(this.handle.close());
     for (const run of this.#running.keys()) this.unwatch(run);
   }
@@ -130,8 +147,9 @@ class Owner {
   /** Reads the records for reasons to stop. A time budget runs out even while that is slow or fails. */
   async #look() {
     this.passOnNews();
-    if (this.#isLooking) return;
+    if (this.#isLooking || performance.now() < this.#nextLookAt) return;
     this.#isLooking = true;
+    if (this.database) this.#nextLookAt = performance.now() + DATABASE_LOOK_MS;
     try {
       await this.handle.lookForStops();
       this.#lastComplaint = undefined;
@@ -151,4 +169,4 @@ function abortIfStopped(run, controller) {
   if (reason !== null) controller.abort(ABORT_REASONS[reason]());
 }
 
-module.exports = { Owner };
+module.exports = { Owner, warn };

@@ -31,6 +31,7 @@ class AttachedRun {
   /** @param {api.SpendRow} row */
   spend(row) {
     if (this.#run.spend(rowArgument(row), Date.now())) this.#owner.passOnNews();
+    return this.#owner.database?.calls.stored();
   }
 }
 
@@ -75,9 +76,17 @@ class Recorder {
     this.#recorder = recorder;
     this.#owner = new Owner(registry);
     this.registry = new Registry(this.#owner);
-    this.log = new EventLog(log);
     this.history = new History(history);
-    this.ledger = new Ledger(ledger);
+    const database = native.databaseOf(recorder);
+    if (database) {
+      const { Database, DatabaseLedger, DatabaseLog } = require('./database.js');
+      this.#owner.database = new Database(database, () => this.#owner.passOnNews());
+      this.log = new DatabaseLog(log, this.#owner.database);
+      this.ledger = new DatabaseLedger(ledger, this.#owner.database);
+    } else {
+      this.log = new EventLog(log);
+      this.ledger = new Ledger(ledger);
+    }
   }
 
   /** @param {api.Path} home @param {api.RecorderOptions} [options] */

@@ -26,6 +26,8 @@ class Waits {
   #isLooking = false;
   /** Whether a wait has come or gone since the present look began. */
   #hasChanged = false;
+  /** @type {import('../types/native-database').NativeSubscription | undefined} */
+  #changes;
 
   /** @param {Owner} owner */
   constructor(owner) {
@@ -48,11 +50,17 @@ class Waits {
         };
         signal?.addEventListener('abort', giveUp);
         this.#waits.add(wait);
+        this.#changes ??= this.#owner.database?.subscribe('runs', this, Waits.#wake);
         this.#lookSoon();
       });
     } finally {
       signal?.removeEventListener('abort', giveUp);
     }
+  }
+
+  /** @param {Waits} waits */
+  static #wake(waits) {
+    waits.#lookSoon();
   }
 
   #lookSoon() {
@@ -71,7 +79,12 @@ class Waits {
     this.#isLooking = false;
     let pauseMs = Infinity;
     for (const wait of this.#waits) pauseMs = Math.min(pauseMs, pauseOf(wait) ?? 0);
-    if (this.#waits.size > 0) this.#timer = setTimeout(() => this.#lookSoon(), Math.ceil(pauseMs));
+    if (this.#waits.size > 0) {
+      this.#timer = setTimeout(() => this.#lookSoon(), Math.ceil(pauseMs));
+    } else {
+      this.#changes?.cancel();
+      this.#changes = undefined;
+    }
   }
 
   /** @param {Wait[]} waits */

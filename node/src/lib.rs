@@ -6,6 +6,7 @@ mod amicus;
 mod bridge;
 mod cells;
 mod columns;
+mod database;
 mod dsh;
 mod errors;
 mod history;

@@ -54,14 +54,16 @@ impl NativeLog {
     }
 }
 
+/// The events, what was skipped if anything was, `reset` and `more`.
+pub type Polled = (Vec<Str>, Option<Str>, bool, bool);
+
 #[napi]
-pub struct NativeFollower(Follower);
+pub struct NativeFollower(pub(crate) Follower);
 
 #[napi]
 impl NativeFollower {
-    /// The events, what was skipped if anything was, `reset` and `more`.
     #[napi]
-    pub fn poll(&mut self, options: Option<Str>) -> Answer<(Vec<Str>, Option<Str>, bool, bool)> {
+    pub fn poll(&mut self, options: Option<Str>) -> Answer<Polled> {
         answer(|| {
             let options: Option<PollOptions> = options.map(|options| from_slice("options", &options)).transpose()?;
             let batch = self.0.poll(options.and_then(|options| options.max_bytes))?;
@@ -73,6 +75,11 @@ impl NativeFollower {
     #[napi]
     pub fn next_event(&mut self) -> Answer<Option<Str>> {
         answer(|| Ok(self.0.next_event_nearby()?.map(|event| Str(event.exact_json().into()))))
+    }
+
+    #[napi]
+    pub fn has_waiting(&self) -> Answer<bool> {
+        guarded(|| self.0.has_waiting())
     }
 
     #[napi]

@@ -23,7 +23,8 @@ pub struct NativeRecorder(pub(crate) Recorder);
 pub fn open_recorder(home: String, options: Str) -> Promise<NativeRecorder> {
     promise(move || {
         let options = from_slice("options", &options)?;
-        Recorder::unreconciled(Path::new(&home), &options, &Context::default()).map(NativeRecorder)
+        let context = Context { queues_appends: true, ..Context::default() };
+        Recorder::unreconciled(Path::new(&home), &options, &context).map(NativeRecorder)
     })
 }
 

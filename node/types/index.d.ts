@@ -74,11 +74,14 @@ export interface FollowOptions extends EventQuery {
   signal?: AbortSignal;
 }
 
+/** Nothing on a folder, where the line is written at once. On a database, a promise that is fulfilled once it is stored. */
+export type Stored = void | Promise<void>;
+
 /** A file of events that any number of processes append to. */
 export class EventLog {
   constructor(file: Path, options?: EventLogOptions);
   /** Appends an event. It is stamped with the time unless it has a `ts`. */
-  append(event: { ts?: number | Date | string; source?: string; type?: string; [field: string]: unknown }): void;
+  append(event: { ts?: number | Date | string; source?: string; type?: string; [field: string]: unknown }): Stored;
   /** Reads events, oldest first, from the archives too. */
   read(query?: EventQuery): Promise<{ events: Event[]; cursor: string; skipped: Skipped }>;
   follow(options?: FollowOptions): Follower;
@@ -93,7 +96,8 @@ export class Follower implements AsyncIterable<Event> {
   readonly skipped: Skipped;
   /** How often `for await` has found the log cut or replaced. */
   readonly resets: number;
-  /** The new events, without waiting. It reads at most `maxBytes` (64 MiB), and sets `more` if it stopped there. */
+  /** The new events, without waiting. It reads at most `maxBytes` (64 MiB), and sets `more` if it stopped there.
+   * On a database this gives a promise, so code for both awaits it. */
   poll(options?: { maxBytes?: number }): { events: Event[]; skipped: Skipped; reset: boolean; more: boolean };
   [Symbol.asyncIterator](): AsyncIterator<Event>;
 }
@@ -293,7 +297,7 @@ export interface Rollup<Key = string | null> {
 export class Ledger {
   constructor(file: Path, options?: LedgerOptions);
   static fromBytes(bytes: Uint8Array, options?: LedgerOptions): Ledger;
-  append(row: SpendRow): void;
+  append(row: SpendRow): Stored;
   rollup(query?: SpendQuery): Promise<Rollup>;
   rollup(query: SpendQuery<readonly SpendDimension[]>): Promise<Rollup<(string | null)[]>>;
   /** The rows that a rollup would sum, in the order of the ledger. */
@@ -311,6 +315,8 @@ export interface RecorderOptions {
   maxRecords?: number;
   /** How long a write waits for one holder of the index's lock. Default 10,000. */
   lockTimeoutMs?: number;
+  /** On a database, how long an owner may be without a connection before it is taken for dead. Default 30,000. */
+  graceMs?: number;
   /** The dollars that all calls of one day may cost. Then this recorder's runs are stopped, and it begins no more. */
   dailyBudgetUsd?: number;
   /** The IANA name of the zone in which that day is cut. The default is the local zone. */
@@ -403,7 +409,7 @@ export interface AttachedRun {
   /** Logs the stage that the run has reached and, if given, its progress. Its later calls carry that stage. */
   stage(name: string, progress?: Steps): Promise<void>;
   /** Records a call, even one that is over a budget. */
-  spend(row: SpendRow): void;
+  spend(row: SpendRow): Stored;
 }
 
 /** A recorded run that this process owns. Once it has been ended, `spend` throws `closed`. */
@@ -439,7 +445,7 @@ export interface Pruned {
 /** The records of a harness: `runs.json`, `events.jsonl` and `spend-ledger.jsonl` in one folder. */
 export class Recorder {
   private constructor();
-  /** Makes the folder if need be, and ends the runs whose owners have died. */
+  /** `home` is a folder or a `postgres://` URL. This makes the folder or schema if need be, and ends the runs whose owners have died. */
   static open(home: Path, options?: RecorderOptions): Promise<Recorder>;
   readonly registry: Registry;
   readonly log: EventLog;

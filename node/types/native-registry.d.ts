@@ -1,6 +1,7 @@
 // What the addon exports for the registry and the recorder. None of it is public.
 
 import type { NativeHistory, NativeLedger, NativeLog } from './native';
+import type { NativeDatabase } from './native-database';
 
 /** A write that waits for a commit. */
 export interface Queued<T> {
@@ -63,5 +64,6 @@ export interface RegistryAddon {
   openRegistry(home: string, options: string): RegistryHandle;
   waitPause(options: string, waitedMs: number): number | null;
   NativeRecorder: abstract new () => NativeRecorder;
+  databaseOf(recorder: NativeRecorder): NativeDatabase | null;
   openRecorder(home: string, options: string): Promise<NativeRecorder>;
 }

@@ -36,6 +36,7 @@ export interface NativeLog {
 export interface NativeFollower {
   poll(options?: string): [string[], string | null, boolean, boolean];
   nextEvent(): string | null;
+  hasWaiting(): boolean;
   isBehind(): boolean;
   cursor(): string;
   skipped(): string;

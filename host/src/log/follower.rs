@@ -71,7 +71,7 @@ pub struct Batch {
 /// assert_eq!(resumed.events[0].kind(), Some("second".into()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Follower {
     log: Stream,
     reader: Reader,
@@ -158,6 +158,21 @@ impl Follower {
     /// The same, for an event loop: it reads only a little, so `None` may come while it [is behind](Self::is_behind).
     #[doc(hidden)]
     pub fn next_event_nearby(&mut self) -> Result<Option<Event>> {
+        self.read_ahead()?;
+        let (event, cursor) = self.waiting.pop_front().unzip();
+        self.cursor = cursor.filter(|_| !self.waiting.is_empty()).unwrap_or(self.tail.cursor);
+        Ok(event)
+    }
+
+    /// Whether the next event has been read already.
+    #[doc(hidden)]
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Reads a little, unless events are waiting.
+    #[doc(hidden)]
+    pub fn read_ahead(&mut self) -> Result<()> {
         if self.waiting.is_empty() {
             let Reading { batch, tail, cursors } =
                 again_if_cut(|| self.read(self.tail, Self::READ_AHEAD_BYTES, Cursors::PerEvent))?;
@@ -167,9 +182,10 @@ impl Follower {
             self.skipped.append(batch.skipped);
             self.waiting.extend(batch.events.into_iter().zip(cursors));
         }
-        let (event, cursor) = self.waiting.pop_front().unzip();
-        self.cursor = cursor.filter(|_| !self.waiting.is_empty()).unwrap_or(self.tail.cursor);
-        Ok(event)
+        if self.waiting.is_empty() {
+            self.cursor = self.tail.cursor;
+        }
+        Ok(())
     }
 
     /// Whether there are lines that [`next_event_nearby`](Self::next_event_nearby) has not looked at yet.

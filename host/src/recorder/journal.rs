@@ -15,6 +15,7 @@ use super::budgets::{Budgets, DailyBudget};
 use super::follow::LogFollower;
 use super::indexing::Indexing;
 use super::open_run::OpenRun;
+use super::queued::Deferred;
 use crate::backend::{Backend, Durability, Stream};
 use crate::mutex::locked;
 use crate::registry::{Batch, Engine, Journal, Reply};
@@ -43,6 +44,7 @@ pub(super) struct RunJournal {
     /// Follows the whole log, for the run numbers that the index has no room for.
     pub numbers: LogFollower,
     budgets: Mutex<Budgets>,
+    pub has_daily_budget: bool,
     queue: Mutex<Queue>,
     host: OnceLock<Option<Text>>,
 }
@@ -59,6 +61,7 @@ pub(super) struct Queue {
     pub saved_at: Option<Instant>,
     /// Whether it has logged a stage since.
     pub has_unsaved_stage: bool,
+    pub deferred: Deferred,
 }
 
 impl Queue {
@@ -79,6 +82,7 @@ impl RunJournal {
             numbers: LogFollower::new(log.clone(), 0),
             budgets: Mutex::new(Budgets::new(ledger.clone(), daily_budget(options)?)),
             indexing: Indexing::new(history.clone(), ledger.clone(), context),
+            has_daily_budget: options.daily_budget_usd.is_some(),
             log: EventLog::on(log),
             history,
             ledger,
@@ -127,6 +131,9 @@ impl RunJournal {
 
     /// The same with the meter running. Says whether that has stopped a run of this process's, or given a warning.
     pub fn append_metered(&self, engine: &Engine, record: &Record, line: &[u8]) -> Result<bool> {
+        if self.queues_calls() {
+            return self.queue_call(record, line).map(|()| false);
+        }
         let mut budgets = self.budgets();
         let is_covered = budgets.daily_limit().is_some() || record.has_budget();
         if !is_covered && !budgets.is_watching() {
@@ -134,19 +141,23 @@ impl RunJournal {
             return self.append_call(line).map(|()| false);
         }
         self.append_call(line)?;
-        let mut has_warned = false;
-        if !budgets.charge(line) && is_covered {
-            let model = Raw::member(line, "model").and_then(|model| model.field().string());
-            let model = model.map_or("(none)".into(), |model| Text::from_wtf8(&model));
-            if budgets.note_unpriced(&model) {
-                let problem =
-                    format!("a call of run {} is unpriced, so no budget counts it; its model is {model}", record.id);
-                engine.warn(Error::new(ErrorCode::Unpriced, problem));
-                has_warned = true;
-            }
-        }
+        let is_priced = budgets.charge(line);
+        let has_warned = is_covered && !is_priced && self.warn_of_unpriced(engine, &mut budgets, record, line);
         // The call is recorded. If the ledger cannot be read, the owner's next look reports that.
         Ok(self.check_if_alarmed(&mut budgets).unwrap_or(false) || has_warned)
+    }
+
+    /// Gives a warning for the first unpriced call of each model, and says whether this was one.
+    pub fn warn_of_unpriced(&self, engine: &Engine, budgets: &mut Budgets, record: &Record, line: &[u8]) -> bool {
+        let model = Raw::member(line, "model").and_then(|model| model.field().string());
+        let model = model.map_or("(none)".into(), |model| Text::from_wtf8(&model));
+        let is_first = budgets.note_unpriced(&model);
+        if is_first {
+            let id = &record.id;
+            let problem = format!("a call of run {id} is unpriced, so no budget counts it; its model is {model}");
+            engine.warn(Error::new(ErrorCode::Unpriced, problem));
+        }
+        is_first
     }
 
     fn check_if_alarmed(&self, budgets: &mut Budgets) -> Result<bool> {

@@ -24,6 +24,7 @@ mod indexing;
 mod journal;
 mod open;
 mod open_run;
+mod queued;
 mod run;
 
 use std::fmt;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use runcore::history::Merge;
 use runcore::recorder::{Ending, Record};
+use runcore::registry::Index;
 use runcore::{Error, ErrorCode, Result, Text};
 use serde::Serialize;
 
@@ -221,11 +222,19 @@ impl Attached {
     pub fn spend_metered(&self, row: &[u8], now: f64) -> Result<bool> {
         let engine = self.recorder.engine();
         engine.check_open()?;
+        if self.recorder.queues_appends() {
+            return self.defer_spend(row, now).map(|()| false);
+        }
         // Its owner or another helper may have moved it on. A call is not lost for want of its stage.
         let index = engine.read().unwrap_or_default();
-        let stage = index.get(self.id()).filter(|row| row.is_running()).and_then(|row| row.stage.as_ref()?.as_text());
+        let stage = stage_in(&index, self.id());
         let journal = &self.recorder.journal;
         let line = self.record.spend_line(row, stage, &journal.ledger.pricing, now)?;
         journal.append_metered(engine, &self.record, &line)
     }
+}
+
+/// The stage that a run is at, unless it has ended.
+pub(super) fn stage_in<'a>(index: &'a Index, id: &Text) -> Option<&'a Text> {
+    index.get(id).filter(|row| row.is_running())?.stage.as_ref()?.as_text()
 }
