@@ -114,8 +114,8 @@ interface AmicusMarks {
 
 export interface Addon extends DshAddon, RegistryAddon {
   setErrorFactory(factory: (failure: Failure) => Error): void;
-  locate(path: string, records: 'log' | 'ledger' | 'index'): string;
-  parseDuration(text: string): number | null;
+  /** Runs the command to its end, and gives its exit status. */
+  main(args: string[]): number;
 
   NativeHistory: Class<NativeHistory>;
   openHistory(file: string): NativeHistory;
