@@ -18,7 +18,9 @@ function parseLoop(file, source, needle) {
   const events = [];
   const descriptor = fs.openSync(file, 'r');
   const buffer = Buffer.allocUnsafe(1 << 16);
-  for (let kept = 0, length; (length = kept + fs.readSync(descriptor, buffer, kept, buffer.length - kept, null)) > kept;) {
+  let kept = 0;
+  for (let count; (count = fs.readSync(descriptor, buffer, kept, buffer.length - kept, null)) > 0;) {
+    const length = kept + count;
     const whole = buffer.lastIndexOf(10, length - 1) + 1;
     const text = buffer.toString('utf8', 0, whole);
     for (let start = 0, end; (end = text.indexOf('\n', start)) >= 0; start = end + 1) {
@@ -58,13 +60,13 @@ function fields(scratch, seed) {
   table('Three fields of one source, from the 16 MiB log', 'Source', 'Events', 'Reader', 'Time', 'runcore is');
   for (const source of ['feature', 'qa']) {
     /** @param {string} reader @returns {{ ms: number, hash: string, count: number }} */
-    const once = (reader) => JSON.parse(execFileSync(process.execPath, [__filename, reader, file, source], { encoding: 'utf8' }));
+    const once = (reader) => JSON.parse(`${execFileSync(process.execPath, [__filename, reader, file, source])}`);
     const names = Object.keys(READERS);
     const rounds = Array.from({ length: SAMPLES }, () => names.map(once));
     assert.equal(new Set(rounds.flat().map(({ hash }) => hash)).size, 1, 'the readers disagree');
     const times = names.map((_, index) => median(rounds.map((round) => round[index].ms)));
     const count = `${rounds[0][0].count}`;
-    names.forEach((name, index) => row(source, count, name, time(times[index]), index ? ratio(times[index], times[0]) : ''));
+    times.forEach((ms, index) => row(source, count, names[index], time(ms), index ? ratio(ms, times[0]) : ''));
   }
 }
 

@@ -19,7 +19,8 @@ const runsOf = ({ events }) => events.map(({ run }) => run);
 function fileWith(t, contents) {
   const file = path.join(scratch(t), 'records.jsonl');
   for (const [suffix, content] of Object.entries(contents)) {
-    fs.writeFileSync(file + suffix, suffix.endsWith('.gz') && typeof content === 'string' ? gzipSync(content) : content);
+    const needsPacking = suffix.endsWith('.gz') && typeof content === 'string';
+    fs.writeFileSync(file + suffix, needsPacking ? gzipSync(content) : content);
   }
   return file;
 }
@@ -46,7 +47,8 @@ test('numbered archives are read, compressed or not', async (t) => {
 });
 
 test('dated archives are read in the order of their dates', async (t) => {
-  for (const [older, newer] of [['-20261231.gz', '-20270101'], ['.20261231', '.20270101'], ['.2026-12-31', '_2027-01-01']]) {
+  const pairs = [['-20261231.gz', '-20270101'], ['.20261231', '.20270101'], ['.2026-12-31', '_2027-01-01']];
+  for (const [older, newer] of pairs) {
     await assertAnswers(fileWith(t, { [older]: text(1), [newer]: text(2), '': text(3) }), [1, 2, 3]);
   }
 });

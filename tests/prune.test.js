@@ -88,7 +88,8 @@ test('an old run stays if it links two that stay, or counts towards a budget tha
 
   assert.equal((await recorder.prune({ before: soon() })).runs, 3);
   assert.deepEqual(await idsIn(recorder.history), [link, leaf, charged]);
-  assert.deepEqual([await spent(recorder.ledger, { run: root.id }), await spent(recorder.ledger, { run: limited.id })], [2, 1]);
+  assert.equal(await spent(recorder.ledger, { run: root.id }), 2);
+  assert.equal(await spent(recorder.ledger, { run: limited.id }), 1);
 });
 
 test('an old run stays while a replay of its call does, so that no run gets dearer', async (t) => {

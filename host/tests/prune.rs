@@ -4,8 +4,9 @@
 mod sim;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use runcore_host::disk::{Access, Disk, Owner};
+use runcore_host::disk::{Access, Disk, Lock, Owner};
 use runcore_host::log::{Cursor, Event, Query, Rotation, Start};
 use runcore_host::prune::{Prune, Pruned};
 use runcore_host::recorder::{Begin, Ending, Options};
@@ -107,7 +108,7 @@ impl Scene {
             let batch = file(&self.machine, LOG).follow(Start::At(*cursor)).unwrap().poll(None).unwrap();
             let is_event = |event: &String| !event.contains("runs_pruned");
             let is_unseen = |event: &String| is_event(event) && !self.events[..seen].contains(event);
-            let expected: Vec<String> = present.iter().cloned().filter(is_unseen).collect();
+            let expected: Vec<String> = present.iter().filter(|event| is_unseen(event)).cloned().collect();
             let followed: Vec<String> = texts(&batch.events).into_iter().filter(is_event).collect();
             assert_eq!((followed, batch.reset), (expected, false), "{case}, after {seen} events");
         }
@@ -182,7 +183,7 @@ fn a_prune_that_stops_at_any_step_loses_nothing_and_the_next_one_finishes_it() {
 fn is_locked(machine: &Machine) -> bool {
     let is_held = |path: &str| {
         let file = machine.spawn().open(Path::new(path), Access::Read);
-        file.is_ok_and(|file| !file.try_lock(runcore_host::disk::Lock::Shared).unwrap())
+        file.is_ok_and(|file| !file.try_lock(Lock::Shared).unwrap())
     };
     [LOG, LEDGER, "/home/runs.json.lock"].into_iter().any(is_held)
 }
@@ -193,7 +194,7 @@ fn a_run_that_ends_and_rotates_the_log_at_any_step_of_a_prune_is_kept_whole() {
         let case = format!("after {operations} operations");
         let scene = Scene::new();
         let writer = open(&scene.machine.spawn());
-        let run = std::sync::Arc::new(writer.begin(&Begin::of("qa")).unwrap());
+        let run = Arc::new(writer.begin(&Begin::of("qa")).unwrap());
         run.spend(&json!({ "model": "m", "cost": 2 })).unwrap();
         let pruner = scene.machine.spawn();
         let recorder = open(&pruner);
@@ -205,7 +206,8 @@ fn a_run_that_ends_and_rotates_the_log_at_any_step_of_a_prune_is_kept_whole() {
                 }
             }
         };
-        let (machine, meanwhile) = (scene.machine.clone(), finish.clone());
+        let machine = scene.machine.clone();
+        let meanwhile = finish.clone();
         pruner.pause_after(operations, move || {
             if !is_locked(&machine) {
                 meanwhile();

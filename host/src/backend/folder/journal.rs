@@ -19,7 +19,7 @@ use crate::disk::{Access, folder_of, if_present, sync_dir, uninterrupted};
 #[serde(rename_all = "camelCase")]
 enum Entry {
     /// Written before the file is replaced.
-    Replaced(Relocation),
+    Replaced(Box<Relocation>),
     /// The entry before this one never took effect.
     Abandoned {},
 }
@@ -47,7 +47,7 @@ impl LineFile {
         // A torn line is of a prune that went no further.
         for entry in text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
             match entry {
-                Entry::Replaced(relocation) => relocations.push(relocation),
+                Entry::Replaced(relocation) => relocations.push(*relocation),
                 Entry::Abandoned {} => relocations.truncate(relocations.len().saturating_sub(1)),
             }
         }
@@ -81,7 +81,7 @@ impl Journal {
     }
 
     pub fn record(&self, relocation: Relocation) -> Result<()> {
-        self.append(&Entry::Replaced(relocation))
+        self.append(&Entry::Replaced(Box::new(relocation)))
     }
 
     fn append(&self, entry: &Entry) -> Result<()> {

@@ -91,7 +91,7 @@ impl Appender {
         let mut lock = None;
         let is_archive = |file: &Generation| !matches!(file.name, Name::Live | Name::Unread(_));
         for mut archive in log.generations()?.into_iter().rev().filter(is_archive) {
-            if !log.open(&mut archive)?.is_some_and(|lines| lines.end == 0) {
+            if log.open(&mut archive)?.is_none_or(|lines| lines.end > 0) {
                 break;
             }
             if lock.is_none() {
