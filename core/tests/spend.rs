@@ -50,6 +50,21 @@ fn a_usage_is_priced_or_else_refused_for_want_of_the_list() {
 }
 
 #[test]
+#[cfg(feature = "price-list")]
+fn the_usage_of_geminis_sdk_for_python_is_read() {
+    let usage = serde_json::json!({
+        "prompt_token_count": 500,
+        "cached_content_token_count": 400,
+        "candidates_token_count": 20,
+        "thoughts_token_count": null,
+        "total_token_count": 520,
+    });
+    let line = line(&NewCall::of_usage("gemini-2.5-pro", usage)).unwrap();
+    let total = Query::default().rollup(&line, b"", &Prices::default(), &CLOCK).unwrap().total;
+    assert_eq!((total.tokens.counts(), total.unpriced_calls), ([100, 20, 0, 400, 0], 0));
+}
+
+#[test]
 fn a_zone_other_than_the_clocks_is_refused() {
     let in_zone = |name: &str| {
         let query = Query { time_zone: Some(name.into()), ..Query::default() };

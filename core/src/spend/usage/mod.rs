@@ -63,7 +63,8 @@ impl Usage {
 /// Refuses a count that is negative, huge or no number, wherever it lies.
 fn check_numbers<'a>(value: &'a Value, path: &mut Vec<&'a str>) -> Result<()> {
     let key = path.last().copied().unwrap_or_default();
-    let is_count = ["tokens", "Tokens", "okenCount", "_requests"].into_iter().any(|suffix| key.ends_with(suffix));
+    let is_count =
+        ["tokens", "Tokens", "okenCount", "token_count", "_requests"].into_iter().any(|suffix| key.ends_with(suffix));
     let is_wrong = match value {
         Value::Object(members) => {
             for (key, member) in members {

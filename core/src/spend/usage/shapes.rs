@@ -51,6 +51,10 @@ impl Shape {
 }
 
 pub(super) fn extract(usage: &Value, call: Circumstances) -> Result<Extracted> {
+    // Gemini's SDK for Python spells its keys in that language's way.
+    if usage.get("prompt_token_count").is_some() {
+        return extract(&in_camel_case(usage), call);
+    }
     let shape = Shape::of(usage).ok_or_else(|| {
         Error::invalid(
             "row.usage: expected the usage of Anthropic Messages, OpenAI Chat or Responses, Gemini, Bedrock Converse \
@@ -116,6 +120,25 @@ fn from_ai_sdk(usage: &Value, mut total: Option<f64>, call: Circumstances) -> Re
         total = None;
     }
     Ok(Extracted { units, total, is_complete })
+}
+
+fn in_camel_case(value: &Value) -> Value {
+    let camel_case = |key: &str| {
+        let mut words = key.split('_');
+        let mut joined = words.next().unwrap_or_default().to_owned();
+        for mut letters in words.map(str::chars) {
+            joined.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+            joined.extend(letters);
+        }
+        joined
+    };
+    match value {
+        Value::Object(members) => {
+            members.iter().map(|(key, member)| (camel_case(key), in_camel_case(member))).collect()
+        }
+        Value::Array(items) => items.iter().map(in_camel_case).collect(),
+        scalar => scalar.clone(),
+    }
 }
 
 fn first_number(usage: &Value, pointers: &[&str]) -> Option<f64> {
