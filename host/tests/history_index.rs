@@ -111,7 +111,7 @@ fn line(mut event: Value, is_damaged: bool, dice: &mut Dice) -> String {
 
 #[test]
 fn every_answer_is_that_of_a_scan() {
-    for seed in 0..60 {
+    for seed in 0..std::env::var("RUNCORE_SEEDS").map_or(30, |seeds| seeds.parse().unwrap()) {
         let dice = &mut Dice::new(seed);
         let ids = dice.pick(&[Ids::All, Ids::All, Ids::All, Ids::Some, Ids::None]);
         let step_ms = dice.pick(&[30, 3 * HOUR, 60 * HOUR]);

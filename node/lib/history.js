@@ -8,32 +8,36 @@ const { pause } = require('./pause.js');
 
 /** Makes the rows of one batch, whose encoding `src/columns.rs` describes.
  * @param {Row[]} rows @param {import('../types/native').Columns} columns */
-function addRows(rows, [count, numbers, strings, text, names]) {
+function addRows(rows, [rowCount, numbers, integers, text, names]) {
   let numbersRead = 0;
-  let stringsRead = 0;
+  let integersRead = 0;
   let textRead = 0;
   const nextNumber = () => {
     const number = numbers[numbersRead++];
     return Number.isNaN(number) ? null : number;
   };
-  const nextName = () => names[strings[stringsRead++]];
+  const nextCount = () => {
+    const count = integers[integersRead++];
+    return count < 0 ? nextNumber() : count;
+  };
+  const nextName = () => names[integers[integersRead++]];
   const nextText = () => {
-    const end = strings[stringsRead++];
+    const end = integers[integersRead++];
     return end < 0 ? null : text.slice(textRead, textRead = end);
   };
-  for (let left = count; left > 0; left--) {
+  for (let left = rowCount; left > 0; left--) {
     rows.push({
       ts: nextNumber(),
       role: nextName(),
-      run: nextNumber(),
+      run: nextCount(),
       runId: nextText(),
       model: nextName(),
       result: nextName(),
       class: nextName(),
-      durationMs: nextNumber(),
-      tokens: nextNumber(),
+      durationMs: nextCount(),
+      tokens: nextCount(),
       costUsd: nextNumber(),
-      unpricedCalls: nextNumber(),
+      unpricedCalls: nextCount(),
       summary: nextText(),
       error: nextText(),
       commit: nextText(),

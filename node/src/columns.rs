@@ -15,13 +15,24 @@ pub struct Columns {
     /// NaN stands for a number that is missing.
     numbers: Vec<f64>,
     /// For a name, its index in `names`. For a text, where it ends in `text`, or -1 if it is missing.
-    strings: Vec<i32>,
+    /// For a count, its value, or -1 if it is the next of the `numbers` instead.
+    integers: Vec<i32>,
     text: Vec<u16>,
     /// The strings that repeat. The first is `null`.
     names: Names,
 }
 
 impl Columns {
+    /// With room for about this many rows.
+    pub fn with_capacity(rows: usize) -> Self {
+        Self {
+            numbers: Vec::with_capacity(rows * 4),
+            integers: Vec::with_capacity(rows * 12),
+            text: Vec::with_capacity(rows * 112),
+            ..Self::default()
+        }
+    }
+
     /// Starts the next row.
     #[inline]
     pub fn row(&mut self) -> &mut Self {
@@ -40,14 +51,23 @@ impl Columns {
         self
     }
 
+    /// Adds a number that is most likely small and whole. V8 allocates for each double that it reads, and not for these.
+    #[inline]
+    pub fn count(&mut self, value: Option<f64>) -> &mut Self {
+        let is_small = |&number: &f64| number.is_sign_positive() && f64::from(number as i32) == number;
+        let small = value.filter(is_small);
+        self.integers.push(small.map_or(-1, |number| number as i32));
+        if small.is_none() { self.number(value) } else { self }
+    }
+
     /// Adds a string that is unlikely to repeat.
     #[inline]
     pub fn text(&mut self, value: Field) -> &mut Self {
         match value.string() {
-            None => self.strings.push(-1),
+            None => self.integers.push(-1),
             Some(value) => {
                 text::encode_utf16(&mut self.text, &value);
-                self.strings.push(self.text.len() as i32);
+                self.integers.push(self.text.len() as i32);
             }
         }
         self
@@ -56,7 +76,7 @@ impl Columns {
     /// Adds a string that is likely to repeat.
     #[inline]
     pub fn name(&mut self, value: Option<&[u8]>) -> &mut Self {
-        self.strings.push(self.names.add_some(value).index() as i32);
+        self.integers.push(self.names.add_some(value).index() as i32);
         self
     }
 }
@@ -66,10 +86,10 @@ impl ToNapiValue for Columns {
     unsafe fn to_napi_value(raw: sys::napi_env, columns: Self) -> napi::Result<sys::napi_value> {
         let env = Env::from_raw(raw);
         let numbers = Float64ArraySlice::copy_from(&env, columns.numbers)?;
-        let strings = Int32ArraySlice::copy_from(&env, columns.strings)?;
+        let integers = Int32ArraySlice::copy_from(&env, columns.integers)?;
         let text = env.create_string_utf16(columns.text)?;
         let names: Vec<_> = columns.names.iter().map(|name| name.map(|name| Str(name.to_vec()))).collect();
         // SAFETY: the caller vouches for the handle.
-        unsafe { ToNapiValue::to_napi_value(raw, (columns.rows, numbers, strings, text, names)) }
+        unsafe { ToNapiValue::to_napi_value(raw, (columns.rows, numbers, integers, text, names)) }
     }
 }

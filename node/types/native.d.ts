@@ -8,7 +8,7 @@ import type { Column, LogState, ResultClass, Tally } from './tumwater';
 export type Cells = [Float64Array, Uint16Array];
 
 /** Many rows, as `src/columns.rs` describes. */
-export type Columns = [rows: number, numbers: Float64Array, strings: Int32Array, text: string, names: any[]];
+export type Columns = [rows: number, numbers: Float64Array, integers: Int32Array, text: string, names: any[]];
 export type RowSink = (rows: Columns) => void;
 
 /** An error's fields, as `src/errors.rs` describes. */

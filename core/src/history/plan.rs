@@ -74,6 +74,11 @@ impl Plan {
         source.is_some_and(|source| is_role(source) && roles.iter().any(|role| **role == *source))
     }
 
+    /// Whether it asks for only some roles, classes or models.
+    pub(super) fn filters_kinds(&self) -> bool {
+        self.roles.is_some() || self.filter.classes.is_some() || self.filter.models.is_some()
+    }
+
     /// Whether an event at this time has a say, although it may be outside the window.
     pub(super) fn remembers(&self, ts: f64) -> bool {
         !self.policy.clips_to_window || self.window.since.is_none_or(|since| ts >= since)

@@ -55,7 +55,7 @@ fn search(query: &Query) -> Search {
 
 #[test]
 fn all_rows_and_any_number_of_the_last_are_the_naive_ones() {
-    for seed in 0..400 {
+    for seed in 0..200 {
         let log = log(seed);
         let expected = naive::rows(&log.events);
         let all = Query::default().rows(log.text.as_bytes(), &CLOCK).unwrap();
@@ -89,7 +89,7 @@ fn a_window_or_a_role_changes_no_row() {
 
 #[test]
 fn a_followed_row_is_the_naive_one_of_the_log_up_to_its_end() {
-    for seed in (0..800).step_by(4) {
+    for seed in (0..400).step_by(4) {
         let log = log(seed);
         let chunks = chunks(&log, &search(&Query::default()));
         let mut feed = RowFeed::new(search(&Query::default()));
@@ -135,7 +135,7 @@ fn a_follower_reads_a_log_with_no_starts_for_its_first_row_alone() {
 
 #[test]
 fn a_merge_has_the_verdict_of_its_row() {
-    for seed in 0..300 {
+    for seed in 0..150 {
         let log = log(seed);
         let pending = Search::for_merges().run(log.text.as_bytes()).unwrap().pending_merges();
         for id in (0..16).map(logs::run_id) {

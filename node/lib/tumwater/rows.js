@@ -6,34 +6,36 @@
 /** @param {string} json The text of a `ts` that is no number. It is empty for one that is missing. */
 const parseOddTs = (json) => (json === '' ? undefined : JSON.parse(json));
 
-/** V8 boxes each number that comes from a Float64Array, unless it is made into a small integer. @param {number} number */
-const unboxed = (number) => (Object.is(number, number | 0) ? number | 0 : number);
-
 /**
- * This is one loop with no calls to speak of, since a command runs most of it before V8 has optimised it.
+ * Makes the rows of one batch, whose encoding `src/columns.rs` describes. It is one loop with no helpers, because a
+ * short-lived process runs most of it before V8 has optimised it.
  * @param {RunRow[]} rows
  * @param {import('../../types/native').Columns} columns
  */
-function addRows(rows, [count, numbers, strings, text, names]) {
+function addRows(rows, [count, numbers, integers, text, names]) {
   let number = 0;
-  let string = 0;
+  let integer = 0;
   let textEnd = 0;
   for (let left = count; left > 0; left--) {
-    const oddTs = names[strings[string++]];
+    const oddTs = names[integers[integer++]];
     const ms = numbers[number++];
     const ts = oddTs === null ? ms : parseOddTs(oddTs);
-    const time = text.slice(textEnd, textEnd = strings[string++]);
-    const tokens = unboxed(numbers[number++]);
+    const time = text.slice(textEnd, textEnd = integers[integer++]);
+    let tokens = integers[integer++];
+    if (tokens < 0) tokens = numbers[number++];
     const costUsd = numbers[number++];
-    const peakContextTokens = unboxed(numbers[number++]);
-    const role = names[strings[string++]];
-    const run = unboxed(numbers[number++]);
-    const result = names[strings[string++]];
-    const model = names[strings[string++]];
-    const duration = numbers[number++];
-    const durationMs = duration >= 0 ? unboxed(duration) : null;
-    const usage = text.slice(textEnd, textEnd = strings[string++]);
-    const detail = text.slice(textEnd, textEnd = strings[string++]);
+    let peakContextTokens = integers[integer++];
+    if (peakContextTokens < 0) peakContextTokens = numbers[number++];
+    const role = names[integers[integer++]];
+    let run = integers[integer++];
+    if (run < 0) run = numbers[number++];
+    const result = names[integers[integer++]];
+    const model = names[integers[integer++]];
+    let duration = integers[integer++];
+    if (duration < 0) duration = numbers[number++];
+    const durationMs = duration >= 0 ? duration : null;
+    const usage = text.slice(textEnd, textEnd = integers[integer++]);
+    const detail = text.slice(textEnd, textEnd = integers[integer++]);
     // The order of the keys counts, and a spread would be several times slower.
     rows.push(peakContextTokens > 0
       ? { ts, time, tokens, costUsd, peakContextTokens, role, run, result, model, durationMs, usage, detail }

@@ -62,7 +62,7 @@ fn hand_over(rows: &Rows, sink: Sink<Columns>) -> napi::Result<()> {
 
 /// `addRows` in `lib/tumwater/rows.js` reads the values in this order.
 fn pack(rows: &Rows, range: Range<usize>) -> Columns {
-    let mut batch = Columns::default();
+    let mut batch = Columns::with_capacity(range.len());
     rows.for_each(range, |row| {
         // A `ts` that is no number goes as JSON text, which is empty for `undefined`.
         let odd_ts = match row.ts {
@@ -75,14 +75,14 @@ fn pack(rows: &Rows, range: Range<usize>) -> Columns {
             .name(odd_ts)
             .number(row.ts.number())
             .text(Field::Text(row.shown.time))
-            .number(Some(row.tokens))
+            .count(Some(row.tokens))
             .number(Some(row.cost_usd))
-            .number(row.peak_context_tokens)
+            .count(row.peak_context_tokens.or(Some(0.0)))
             .name(Some(row.shown.role))
-            .number(row.shown.run.number())
+            .count(row.shown.run.number())
             .name(Some(row.shown.result))
             .name(row.shown.model)
-            .number(row.shown.duration_ms)
+            .count(row.shown.duration_ms)
             .text(Field::Text(row.shown.usage))
             .text(Field::Text(row.shown.detail));
     });

@@ -1,21 +1,22 @@
 //! Answering from a log's index. Each answer is exactly what a scan gives, or else `None`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use super::layout::{
-    FaultList, Header, ID_PREFIX_BYTES, Key, Line, Lines, PendingMerge, RunEntry, Span, Table, coalesce, for_each, get,
-    position_in, read_evidence, read_lines,
+    FaultList, Header, ID_PREFIX_BYTES, Key, Line, Lines, PendingMerge, PeriodTotals, RunEntry, Span, Table, coalesce,
+    for_each, get, number_in, position_in, read_evidence, read_lines, runs_of_day,
 };
 use super::totals::{days_in, keys_of, tally};
 use crate::event::{Event, Reader};
 use crate::hash::{Digest, Map};
 use crate::history::summary::{RunKind, Tallying};
 use crate::history::{Children, Found, Grouping, Lookup, Merge, NamedRuns, Plan, RunEvents, Search, Summary};
-use crate::index::{Entries, Input, Position, damaged, decode};
+use crate::index::{Entries, Input, Position, damaged};
 use crate::json::{Chunk, Place, Skipped, SkippedLine};
-use crate::scan::{BlockReader, Flow, Reducer};
+use crate::scan::{BlockReader, Reducer};
 use crate::time::Window;
 use crate::{Result, Text};
 
@@ -51,36 +52,57 @@ impl<'a> LogIndex<'a> {
     /// The lines of the runs that may be among a search's rows, unless they are so many that a scan is quicker.
     fn lines_of_rows(&self, plan: &Plan) -> Result<Option<Vec<Line>>> {
         let most_bytes = (self.entries.end(Input::Log) / 3).max(1 << 20);
-        let filters_kinds = plan.roles.is_some() || plan.filter.classes.is_some() || plan.filter.models.is_some();
         // Whether a run passes `grep` is known only once it is read.
         let last = plan.last.filter(|_| plan.filter.grep.is_none());
-        if !plan.window.is_bounded() && !filters_kinds && last.is_none() {
+        if !plan.window.is_bounded() && !plan.filters_kinds() && last.is_none() {
             return Ok(None);
         }
-
-        let first_key = plan.window.since.map_or(Key::new(Table::Runs), |since| Key::new(Table::Runs).time(since));
-        let last_key = Key::new(Table::Runs).time(plan.window.until.unwrap_or(f64::NAN));
         let mut kinds = Kinds::default();
-        let mut runs = Vec::new();
+        let mut is_wanted = |kind| Ok(!plan.filters_kinds() || self.kind(kind, plan, &mut kinds)?.is_some());
+
+        // The lines of each run, by the position of its end.
+        let mut runs: BTreeMap<Position, Lines> = BTreeMap::new();
         let mut bytes = 0;
-        self.entries.range(&first_key[..]..&last_key.and_longer().end[..], &mut |key, value| {
-            let RunEntry { figures, lines } = decode(value)?;
-            let is_in_window = plan.window.contains(figures.totals.latest_ts.unwrap_or(f64::NAN));
-            if is_in_window && (!filters_kinds || self.kind(figures.kind, plan, &mut kinds)?.is_some()) {
-                bytes += lines.0.iter().map(|line| u64::from(line.bytes)).sum::<u64>();
-                runs.push((position_in(key), lines));
+        for (last_end, day) in self.days_with_runs(plan.window, &mut is_wanted)? {
+            let has_enough = last == Some(runs.len());
+            if has_enough && runs.first_key_value().is_none_or(|(&first_end, _)| first_end > last_end) {
+                break;
             }
-            Ok(if last.is_none() && bytes > most_bytes { Flow::Break(()) } else { Flow::Continue(()) })
-        })?;
-        match last {
-            None if bytes > most_bytes => return Ok(None),
-            Some(last) if last < runs.len() => {
-                runs.select_nth_unstable_by_key(last, |&(end, _)| Reverse(end));
-                runs.truncate(last);
+            for_each(self.entries, runs_of_day(day), |key, RunEntry { figures, lines }| {
+                if plan.window.contains(figures.totals.latest_ts.unwrap_or(f64::NAN)) && is_wanted(figures.kind)? {
+                    bytes += lines.0.iter().map(|line| u64::from(line.bytes)).sum::<u64>();
+                    runs.insert(position_in(key), lines);
+                }
+                if last.is_some_and(|last| runs.len() > last) {
+                    runs.pop_first();
+                }
+                Ok(())
+            })?;
+            if bytes > most_bytes {
+                return Ok(None);
             }
-            _ => {}
         }
-        Ok(Some(in_order(runs.into_iter().flat_map(|(_, lines)| lines.0).collect())))
+        Ok(Some(in_order(runs.into_values().flat_map(|lines| lines.0).collect())))
+    }
+
+    /// The days of a window that have runs of a wanted kind, each after the position of its last end, highest first.
+    fn days_with_runs(
+        &self,
+        window: Window,
+        is_wanted: &mut impl FnMut(u32) -> Result<bool>,
+    ) -> Result<Vec<(Position, i64)>> {
+        let mut days = Vec::new();
+        for_each(self.entries, keys_of(Table::Days, days_in(window)), |key, totals: PeriodTotals| {
+            for figures in &totals.by_kind {
+                if is_wanted(figures.kind)? {
+                    days.push((totals.last_end, number_in(key)));
+                    break;
+                }
+            }
+            Ok(())
+        })?;
+        days.sort_unstable_by_key(|&(last_end, _)| Reverse(last_end));
+        Ok(days)
     }
 
     /// The kind of run that a number stands for, if a search asks for it.

@@ -267,8 +267,14 @@ pub(super) struct RunEntry {
     pub lines: Lines,
 }
 
-/// The sums of the runs that ended in a period, one for each kind of run.
-pub(super) type PeriodTotals = Vec<RunFigures>;
+/// The runs that ended in a period.
+#[derive(Debug, Deserialize, Serialize)]
+pub(super) struct PeriodTotals {
+    /// The position of the last of their ends.
+    pub last_end: Position,
+    /// Their sums, one for each kind of run.
+    pub by_kind: Vec<RunFigures>,
+}
 
 pub(super) const DAYS_IN_A_STRETCH: i64 = 32;
 

@@ -25,7 +25,7 @@ use crate::json::Chunk;
 pub struct LogIndexer;
 
 impl Indexer for LogIndexer {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
     const INPUTS: &[Input] = &[Input::Log];
 
     type Block = Evidence;

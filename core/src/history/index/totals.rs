@@ -12,18 +12,24 @@ use crate::history::summary::{Tallying, Totals};
 use crate::index::{Changes, Entries, Position, encode};
 use crate::time::{DAY, Window};
 
+/// [`PeriodTotals`] in the making.
 #[derive(Default)]
-struct TotalsByKind(BTreeMap<u32, Totals>);
+struct Period {
+    last_end: Position,
+    by_kind: BTreeMap<u32, Totals>,
+}
 
-impl TotalsByKind {
-    fn add<'a>(&mut self, figures: impl IntoIterator<Item = &'a RunFigures>) {
+impl Period {
+    fn add(&mut self, last_end: Position, figures: &[RunFigures]) {
+        self.last_end = self.last_end.max(last_end);
         for figures in figures {
-            self.0.entry(figures.kind).or_default().add(&figures.totals);
+            self.by_kind.entry(figures.kind).or_default().add(&figures.totals);
         }
     }
 
     fn finish(self) -> PeriodTotals {
-        self.0.into_iter().map(|(kind, totals)| RunFigures { kind, totals }).collect()
+        let by_kind = self.by_kind.into_iter().map(|(kind, totals)| RunFigures { kind, totals });
+        PeriodTotals { last_end: self.last_end, by_kind: by_kind.collect() }
     }
 }
 
@@ -38,24 +44,27 @@ impl ChangedRuns {
 
     /// Sums their days and stretches again. A run's old figures are not subtracted, since a latest time cannot be.
     pub fn sum_again(self, known: &dyn Entries, changes: &mut Changes) -> Result<()> {
-        let mut stretches: BTreeMap<i64, TotalsByKind> = BTreeMap::new();
+        let mut stretches: BTreeMap<i64, Period> = BTreeMap::new();
         for (&day, changed) in &self.0 {
-            let mut totals = TotalsByKind::default();
-            totals.add(changed.values());
+            let mut totals = Period::default();
+            for (&end, &run) in changed {
+                totals.add(end, &[run]);
+            }
             for_each(known, runs_of_day(day), |key, run: RunFigures| {
-                if !changed.contains_key(&position_in(key)) {
-                    totals.add([&run]);
+                let end = position_in(key);
+                if !changed.contains_key(&end) {
+                    totals.add(end, &[run]);
                 }
                 Ok(())
             })?;
             let totals = totals.finish();
             changes.put(&Key::new(Table::Days).number(day), &encode(&totals));
-            stretches.entry(day.div_euclid(DAYS_IN_A_STRETCH)).or_default().add(&totals);
+            stretches.entry(day.div_euclid(DAYS_IN_A_STRETCH)).or_default().add(totals.last_end, &totals.by_kind);
         }
         for (stretch, mut totals) in stretches {
             for_each(known, keys_of(Table::Days, days_of_stretch(stretch)), |key, day: PeriodTotals| {
                 if !self.0.contains_key(&number_in(key)) {
-                    totals.add(&day);
+                    totals.add(day.last_end, &day.by_kind);
                 }
                 Ok(())
             })?;
@@ -110,7 +119,7 @@ impl Summing<'_, '_> {
         for_each(self.entries, keys_of(table, periods), |key, totals: PeriodTotals| {
             let period = number_in(key);
             if self.is_whole(period * days, days) {
-                for figures in &totals {
+                for figures in &totals.by_kind {
                     self.tallying.add(figures.kind, &figures.totals);
                 }
             } else {
