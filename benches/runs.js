@@ -6,6 +6,7 @@ const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { Recorder } = require('../node/lib/index.js');
+const { rival } = require('./inputs.js');
 const { median, ratio, row, table, time } = require('./report.js');
 const { yearFolder } = require('./year.js');
 
@@ -44,7 +45,7 @@ async function recordRun(recorder) {
 
 /** The same in SQLite, with a commit for each step and call. @param {string} file */
 function sqliteRecorder(file) {
-  const database = new (require(`${'better-sqlite3'}`))(file);
+  const database = new (rival('better-sqlite3'))(file);
   database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
     CREATE TABLE runs (id TEXT PRIMARY KEY, role TEXT, state TEXT, stage TEXT, started INTEGER, ended INTEGER, cost REAL);
     CREATE TABLE calls (key TEXT PRIMARY KEY, run TEXT, ts INTEGER, input INTEGER, output INTEGER, cost REAL);

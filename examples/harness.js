@@ -6,11 +6,9 @@
 // While it runs, try `runcore runs HOME`, `runcore cancel ID HOME` and Ctrl-C. With --crash it dies in the middle of
 // its work; started again, it closes the runs that it left open and goes on with their merges.
 
-const { spawn } = require('node:child_process');
-const { once } = require('node:events');
-const { createInterface } = require('node:readline');
+const { execFile } = require('node:child_process');
 const { setTimeout: sleep } = require('node:timers/promises');
-const { parseArgs } = require('node:util');
+const { parseArgs, promisify } = require('node:util');
 const { Recorder } = require('runcore');
 
 /** @import { Merge, RecordedRun } from 'runcore' */
@@ -18,22 +16,36 @@ const { Recorder } = require('runcore');
 const PRICES = { large: { input: 5e-6, output: 25e-6 }, small: { input: 1e-6, output: 5e-6 } };
 const STAGES = ['plan', 'edit', 'check'];
 
-/** Each lane works through its tasks in turn. The docs task is given up halfway, and the bug fix conflicts once. */
+/** Each lane works through its tasks in turn. The docs task runs out of money, and the bug fix conflicts once. */
 const LANES = [
-  [{ role: 'feature', model: 'large', summary: 'Add a --watch flag' }, { role: 'docs', model: 'small', summary: 'Rewrite the guide', cancelAt: 'edit' }],
-  [{ role: 'bugfix', model: 'small', summary: 'Fix the retry loop' }, { role: 'feature', model: 'large', summary: 'Cache the parsed config' }],
+  [
+    { role: 'feature', model: 'large', summary: 'Add a --watch flag', timeoutMs: 60_000 },
+    { role: 'docs', model: 'small', summary: 'Rewrite the guide', budgetUsd: 0.02 },
+  ],
+  [
+    { role: 'bugfix', model: 'small', summary: 'Fix the retry loop', timeoutMs: 60_000 },
+    { role: 'feature', model: 'large', summary: 'Cache the parsed config', timeoutMs: 60_000 },
+  ],
 ];
 
 const { values: options, positionals: [home] } = parseArgs({
   allowPositionals: true,
-  options: { budget: { type: 'string', default: '10' }, pace: { type: 'string', default: '700' }, crash: { type: 'boolean' }, agent: { type: 'boolean' } },
+  options: {
+    budget: { type: 'string', default: '10' },
+    pace: { type: 'string', default: '700' },
+    crash: { type: 'boolean' },
+    agent: { type: 'string' },
+  },
 });
 const pace = Number(options.pace);
 
-/** Stands in for a model at work: it reports each stage with the tokens that it used. */
-async function agent() {
+/** Stands in for a model at work. It records its own stages and calls, for the run that started it.
+ * @param {string} runId */
+async function agent(runId) {
+  const run = await (await Recorder.open(home, { prices: PRICES })).attach(runId);
   for (const [step, stage] of STAGES.entries()) {
-    console.log(JSON.stringify({ stage, tokens: { input: 20_000 * (step + 1), output: 1500 } }));
+    await run.stage(stage, { done: step + 1, total: STAGES.length });
+    run.spend({ tokens: { input: 20_000 * (step + 1), output: 1500 } });
     await sleep(pace);
   }
 }
@@ -50,50 +62,37 @@ async function land(recorder, merge) {
   console.log(`merged ${merge.commit} of ${merge.role}, at attempt ${merge.attempts}`);
 }
 
-/** Runs the child to its end, or until the run is told to stop.
- * @param {Recorder} recorder @param {RecordedRun} run @param {{ cancelAt?: string }} task @param {AbortSignal} interrupted */
-async function supervise(recorder, run, task, interrupted) {
-  const signal = AbortSignal.any([run.signal, interrupted]);
-  const child = spawn(process.execPath, [__filename, '--agent', '--pace', String(pace)], { signal, stdio: ['ignore', 'pipe', 'inherit'] });
-  const exited = once(child, 'close').then(([code]) => code, () => null);
-  for await (const line of createInterface(child.stdout)) {
-    const { stage, tokens } = JSON.parse(line);
-    run.spend({ tokens, op: stage });
-    await run.stage(stage, { done: STAGES.indexOf(stage) + 1, total: STAGES.length });
-    if (stage === task.cancelAt) await recorder.registry.cancel(run.id);
-  }
-  const code = await exited;
-  signal.throwIfAborted();
-  if (code !== 0) throw new Error(`the agent ended with ${code}`);
+/** Runs the agent to its end. A cancel, a timeout or the budget kills it by way of the run's signal.
+ * @param {RecordedRun} run @param {string} summary */
+function supervise(run, summary) {
+  const args = [__filename, home, '--agent', run.id, '--pace', String(pace)];
+  return promisify(execFile)(process.execPath, args, { signal: run.signal }).then(
+    () => run.end({ state: 'succeeded', commit: run.id.slice(-7), summary }),
+    (error) => run.end({ state: run.signal.aborted ? 'cancelled' : 'failed', error }),
+  );
 }
 
 async function harness() {
-  const recorder = await Recorder.open(home, { prices: PRICES });
-  const stop = new AbortController();
-  process.once('SIGINT', () => stop.abort());
+  const recorder = await Recorder.open(home, { prices: PRICES, dailyBudgetUsd: Number(options.budget) });
   for (const run of recorder.recovered) console.log(`recovered ${run.kind} ${run.id.slice(0, 8)}: ${run.state}`);
   for (const merge of await recorder.pendingMerges()) await land(recorder, merge);
 
-  const session = await recorder.begin({ role: 'director' });
+  // One session at a time, and a cancel of the session reaches every task.
+  const session = await recorder.begin({ role: 'director', maxConcurrent: 1 });
+  process.once('SIGINT', () => recorder.registry.cancel(session.id));
   await Promise.all(LANES.map(async (lane) => {
-    for (const task of lane) {
-      const { budget } = await recorder.ledger.rollup({ since: 'today', budget: Number(options.budget) });
-      if (stop.signal.aborted || session.signal.aborted) return;
-      if (budget && budget.remaining <= 0) return console.log(`no budget left today for: ${task.summary}`);
-      const run = await recorder.begin({ role: task.role, model: task.model, parentRunId: session.id, timeoutMs: 60_000 });
-      const merge = await supervise(recorder, run, task, stop.signal).then(
-        () => run.end({ state: 'succeeded', commit: run.id.slice(-7), summary: task.summary }),
-        (error) => run.end({ state: error.name === 'AbortError' ? 'cancelled' : 'failed', error }),
-      );
-      if (merge && !stop.signal.aborted) await land(recorder, merge);
+    for (const { summary, ...task } of lane) {
+      if (session.signal.aborted) return;
+      const merge = await supervise(await recorder.begin({ ...task, parentRunId: session.id }), summary);
+      if (merge) await land(recorder, merge);
     }
   }));
-  await session.end({ state: stop.signal.aborted || session.signal.aborted ? 'cancelled' : 'succeeded' });
-  const { total } = await recorder.ledger.rollup({ where: { run: session.id } });
+  await session.end({ state: session.signal.aborted ? 'cancelled' : 'succeeded' });
+  const { total } = (await recorder.describe(session.id)).spend;
   console.log(`this session cost $${total.amount.toFixed(2)} in ${total.calls} calls`);
   await recorder.close();
 }
 
-if (options.agent) agent();
+if (options.agent) agent(options.agent);
 else if (home) harness();
 else console.error('usage: node examples/harness.js HOME [--budget DOLLARS] [--pace MS] [--crash]');

@@ -25,7 +25,7 @@ for (const [language, command] of [['Node', () => [process.execPath, path.join(R
     const restarted = run();
     assert.match(restarted.stdout, /^recovered director \w{8}: failed\n/m);
     assert.match(restarted.stdout, /merged \w{7} of bugfix, at attempt 2/);
-    assert.match(run('--budget', '1').stdout, /no budget left today/);
+    assert.match(run('--budget', '1').stderr, /the daily budget, \$1, is spent/);
 
     const slow = spawn(program, [...before, home, '--pace', '300']);
     t.after(() => slow.kill('SIGKILL'));
@@ -36,7 +36,7 @@ for (const [language, command] of [['Node', () => [process.execPath, path.join(R
     const recorder = await Recorder.open(home), { rows } = await recorder.history.rows();
     assert.deepEqual([recorder.recovered, await recorder.pendingMerges()], [[], []]);
     assert.deepEqual(rows.slice(0, 3).map((row) => row.result), Array(3).fill('user_aborted'));
-    assert.equal(rows.find((row) => row.role === 'docs').result, 'user_aborted');
+    assert.equal(rows.find((row) => row.role === 'docs').result, 'over_budget');
     assert.ok(rows.filter((row) => row.result === 'changed').length >= 4);
   });
 }

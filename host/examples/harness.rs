@@ -6,15 +6,13 @@
 //! of its work; started again, it closes the runs that it left open and goes on with their merges.
 
 use std::error::Error;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::Command;
 use std::time::Duration;
 use std::{env, process, thread};
 
 use runcore_host::recorder::{Begin, Ending, Failure, Merge, Options, RecordedRun, Recorder, Retry};
 use runcore_host::registry::{State, Steps};
-use runcore_host::spend::{Price, Prices, Query, Where};
+use runcore_host::spend::{Price, Prices};
 use serde_json::json;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -25,26 +23,20 @@ struct Task {
     role: &'static str,
     model: &'static str,
     summary: &'static str,
-    cancel_at: Option<&'static str>,
+    budget_usd: Option<f64>,
 }
 
-/// Each lane works through its tasks in turn. The docs task is given up halfway, and the bug fix conflicts once.
+/// Each lane works through its tasks in turn. The docs task runs out of money, and the bug fix conflicts once.
 const LANES: [[Task; 2]; 2] = [
     [
-        Task { role: "feature", model: "large", summary: "Add a --watch flag", cancel_at: None },
-        Task { role: "docs", model: "small", summary: "Rewrite the guide", cancel_at: Some("edit") },
+        Task { role: "feature", model: "large", summary: "Add a --watch flag", budget_usd: None },
+        Task { role: "docs", model: "small", summary: "Rewrite the guide", budget_usd: Some(0.02) },
     ],
     [
-        Task { role: "bugfix", model: "small", summary: "Fix the retry loop", cancel_at: None },
-        Task { role: "feature", model: "large", summary: "Cache the parsed config", cancel_at: None },
+        Task { role: "bugfix", model: "small", summary: "Fix the retry loop", budget_usd: None },
+        Task { role: "feature", model: "large", summary: "Cache the parsed config", budget_usd: None },
     ],
 ];
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-fn interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
 
 fn option(name: &str) -> Option<f64> {
     env::args().skip_while(|argument| argument != name).nth(1)?.parse().ok()
@@ -54,12 +46,15 @@ fn pause() {
     thread::sleep(Duration::from_millis(option("--pace").unwrap_or(700.0) as u64));
 }
 
-/// Stands in for a model at work: it reports each stage with the tokens that it used.
-fn agent() {
-    for (step, stage) in STAGES.iter().enumerate() {
-        println!("{stage} {}", 20_000 * (step + 1));
+/// Stands in for a model at work. It records its own stages and calls, for the run that started it.
+fn agent(recorder: &Recorder, run_id: String) -> Outcome {
+    let run = recorder.attach(run_id)?;
+    for (step, stage) in (1..).zip(STAGES) {
+        run.stage(stage, Some(Steps { done: step.into(), total: STAGES.len() as f64 }))?;
+        run.spend(&json!({ "tokens": { "input": 20_000 * step, "output": 1500 } }))?;
         pause();
     }
+    Ok(())
 }
 
 fn land(recorder: &Recorder, merge: Merge) -> Outcome {
@@ -77,25 +72,17 @@ fn land(recorder: &Recorder, merge: Merge) -> Outcome {
     Ok(())
 }
 
-/// Runs the child to its end, or until the run is told to stop.
-fn supervise(recorder: &Recorder, run: &RecordedRun, task: &Task) -> Outcome<Ending> {
-    let mut child =
-        Command::new(env::current_exe()?).arg("--agent").args(env::args().skip(2)).stdout(Stdio::piped()).spawn()?;
-    let should_stop = || Ok::<_, runcore_host::Error>(interrupted() || run.cancel_requested()?);
-    for (step, line) in BufReader::new(child.stdout.take().ok_or("the agent has no output")?).lines().enumerate() {
-        let line = line?;
-        let (stage, input) = line.split_once(' ').ok_or("the agent said something odd")?;
-        run.spend(&json!({ "tokens": { "input": input.parse::<u64>()?, "output": 1500 }, "op": stage }))?;
-        run.stage(stage, Some(Steps { done: step as f64 + 1.0, total: STAGES.len() as f64 }))?;
-        if task.cancel_at == Some(stage) {
-            recorder.registry().cancel(run.id().clone())?;
-        }
-        if should_stop()? {
+/// Runs the agent to its end, or until a cancel, a timeout or a budget stops the run.
+fn supervise(run: &RecordedRun, task: &Task) -> Outcome<Ending> {
+    let mut child = Command::new(env::current_exe()?).args(env::args().skip(1)).env("HARNESS_RUN_ID", &*run.id().to_str()).spawn()?;
+    while child.try_wait()?.is_none() {
+        if run.cancel_requested()? {
             child.kill()?;
         }
+        thread::sleep(Duration::from_millis(20));
     }
     Ok(match child.wait()? {
-        _ if should_stop()? => State::Cancelled.into(),
+        _ if run.cancel_requested()? => State::Cancelled.into(),
         status if status.success() => {
             Ending { summary: Some(task.summary.into()), ..Ending::with_commit(&run.id().to_str()[29..]) }
         }
@@ -105,23 +92,17 @@ fn supervise(recorder: &Recorder, run: &RecordedRun, task: &Task) -> Outcome<End
 
 fn work_through(recorder: &Recorder, session: &RecordedRun, lane: &[Task]) -> Outcome {
     for task in lane {
-        let today =
-            Query { since: Some("today".into()), budget: option("--budget").or(Some(10.0)), ..Query::default() };
-        if interrupted() || session.cancel_requested()? {
+        if session.cancel_requested()? {
             break;
         }
-        if recorder.ledger().rollup(&today)?.budget.is_some_and(|budget| budget.remaining <= 0.0) {
-            println!("no budget left today for: {}", task.summary);
-            break;
-        }
-        let (model, parent_run_id) = (Some(task.model.into()), Some(session.id().clone()));
         let run = recorder.begin(&Begin {
-            model,
-            parent_run_id,
+            model: Some(task.model.into()),
+            parent_run_id: Some(session.id().clone()),
             timeout: Some(Duration::from_secs(60)),
+            budget_usd: task.budget_usd,
             ..Begin::of(task.role)
         })?;
-        if let Some(merge) = run.end(supervise(recorder, &run, task)?)?.filter(|_| !interrupted()) {
+        if let Some(merge) = run.end(supervise(&run, task)?)? {
             land(recorder, merge)?;
         }
     }
@@ -130,27 +111,31 @@ fn work_through(recorder: &Recorder, session: &RecordedRun, lane: &[Task]) -> Ou
 
 fn main() -> Outcome {
     let home = env::args().nth(1).ok_or("usage: harness HOME [--budget DOLLARS] [--pace MS] [--crash]")?;
-    if home == "--agent" {
-        agent();
-        return Ok(());
-    }
     let price = |input, output| Price { input: Some(input), output: Some(output), ..Price::default() };
     let prices = Prices::from_iter([("large", price(5e-6, 25e-6)), ("small", price(1e-6, 5e-6))]);
-    let recorder = Recorder::open(home, Options { prices, ..Options::default() })?;
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed))?;
-    for run in recorder.recovered() {
-        println!("recovered {} {:.8}: {}", run.kind, run.id, run.state.as_str());
+    let daily_budget_usd = option("--budget").or(Some(10.0));
+    let recorder = Recorder::open(home, Options { prices, daily_budget_usd, ..Options::default() })?;
+    if let Ok(run_id) = env::var("HARNESS_RUN_ID") {
+        return agent(&recorder, run_id);
     }
-    recorder.pending_merges()?.into_iter().try_for_each(|merge| land(&recorder, merge))?;
+    for run in recorder.recovered() {
+        println!("recovered {} {:.8}: {}", run.kind, run.id, run.state);
+    }
+    for merge in recorder.pending_merges()? {
+        land(&recorder, merge)?;
+    }
 
-    let session = recorder.begin(&Begin::of("director"))?;
+    // One session at a time, and a cancel of the session reaches every task.
+    let session = recorder.begin(&Begin { max_concurrent: Some(1), ..Begin::of("director") })?;
+    let registry = recorder.registry().clone();
+    let session_id = session.id().clone();
+    ctrlc::set_handler(move || drop(registry.cancel(&session_id)))?;
     thread::scope(|scope| {
         let lanes = LANES.each_ref().map(|lane| scope.spawn(|| work_through(&recorder, &session, lane)));
         lanes.into_iter().try_for_each(|lane| lane.join().expect("a lane does not panic"))
     })?;
-    session.end(if interrupted() || session.cancel_requested()? { State::Cancelled } else { State::Succeeded })?;
-    let own = Query { filter: Where { run: Some(session.id().clone()), ..Where::default() }, ..Query::default() };
-    let total = recorder.ledger().rollup(&own)?.total;
+    session.end(if session.cancel_requested()? { State::Cancelled } else { State::Succeeded })?;
+    let total = recorder.describe(session.id())?.spend.total;
     println!("this session cost ${:.2} in {} calls", total.amount, total.calls);
     Ok(recorder.close()?)
 }
