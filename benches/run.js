@@ -19,6 +19,7 @@ async function main() {
     ...require('./features.js'),
     ...require('./spend.js'),
     ...require('./year.js').parts,
+    ...require('./runs.js'),
     ...require('./command.js'),
   };
   const unknown = positionals.find((name) => !Object.hasOwn(parts, name));
