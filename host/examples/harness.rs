@@ -74,7 +74,10 @@ fn land(recorder: &Recorder, merge: Merge) -> Outcome {
 
 /// Runs the agent to its end, or until a cancel, a timeout or a budget stops the run.
 fn supervise(run: &RecordedRun, task: &Task) -> Outcome<Ending> {
-    let mut child = Command::new(env::current_exe()?).args(env::args().skip(1)).env("HARNESS_RUN_ID", &*run.id().to_str()).spawn()?;
+    let mut child = Command::new(env::current_exe()?)
+        .args(env::args().skip(1))
+        .env("HARNESS_RUN_ID", &*run.id().to_str())
+        .spawn()?;
     while child.try_wait()?.is_none() {
         if run.cancel_requested()? {
             child.kill()?;

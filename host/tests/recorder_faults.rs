@@ -8,9 +8,9 @@ use std::thread;
 
 use runcore_host::log::Rotation;
 use runcore_host::recorder::{Begin, Ending, Failure, Options, RecordedRun, Retry};
-use runcore_host::registry::State;
+use runcore_host::registry::{RegistryOptions, State};
 use runcore_host::spend::{self, Where};
-use runcore_host::{EventLog, Recorder, Result, Text, log};
+use runcore_host::{EventLog, Recorder, Registry, Result, Text, log};
 use serde_json::json;
 use sim::{Fault, Machine, Names, Process, at_each_operation};
 
@@ -242,6 +242,36 @@ fn of_two_final_verdicts_at_once_both_callers_and_history_get_the_same() {
         );
         merges.is_none()
     });
+}
+
+#[test]
+fn a_stage_that_has_returned_survives_a_power_loss() {
+    for names in [Names::Lost, Names::Kept] {
+        let machine = Machine::default();
+        let run = open(&machine.spawn(), None).unwrap().begin(&Begin::of("feature")).unwrap();
+        run.stage("test", None).unwrap();
+        machine.lose_power(names);
+        let reader = Registry::with_context(HOME, RegistryOptions::default(), &restart(&machine).context()).unwrap();
+        assert_eq!(reader.list(&Default::default()).unwrap()[0].row.stage, Some("test".into()));
+    }
+}
+
+#[test]
+fn a_run_with_a_merge_takes_six_syncs() {
+    let process = Machine::default().spawn();
+    let recorder = open(&process, None).unwrap();
+    let record = |dollars| {
+        let run = recorder.begin(&Begin::of("feature")).unwrap();
+        pay(&run, dollars).unwrap();
+        run.end(Ending::with_commit("c0ffee")).unwrap();
+        recorder.merge_done(run.id()).unwrap();
+    };
+    record(1.0);
+    let before = process.log().len();
+    record(2.0);
+    // The log and the index at its start; the ledger, the log and the index at its end; the log for its verdict.
+    let syncs = Vec::from_iter(process.log().split_off(before).into_iter().filter(|name| name.starts_with("sync")));
+    assert_eq!(syncs, ["sync"; 6]);
 }
 
 #[test]

@@ -270,6 +270,47 @@ static void a_recorded_run_reaches_its_verdict(void) {
   runcore_recorder_free(recorder);
 }
 
+static void limits_hold_and_a_run_is_described(void) {
+  runcore_recorder *recorder;
+  runcore_registry *registry;
+  runcore_recorded_run *run, *refused;
+  runcore_attached_run *attached;
+  runcore_description *account;
+  runcore_warnings *warnings;
+  runcore_stop stop;
+  runcore_str id;
+  OK(runcore_recorder_open("limits", JSON({"dailyBudgetUsd": 2}), &recorder));
+  OK(runcore_recorder_registry(recorder, &registry));
+  OK(runcore_recorder_begin(recorder, JSON({"role": "plan", "budgetUsd": 1, "meta": {"ticket": 7}}), &run));
+  FAILS(runcore_recorder_begin(recorder, JSON({"role": "plan", "maxConcurrent": 1}), &refused), RUNCORE_BUSY, "plan");
+
+  OK(runcore_recorded_run_id(run, &id));
+  OK(runcore_recorder_attach(recorder, id.data, &attached));
+  OK(runcore_attached_run_stage(attached, "edit", NULL));
+  OK(runcore_attached_run_spend(attached, JSON({"model": "unlisted", "tokens": {"input": 5}})));
+  OK(runcore_attached_run_spend(attached, JSON({"cost": 2})));
+  runcore_attached_run_free(attached);
+  OK(runcore_recorded_run_cancel_requested(run, &stop));
+  CHECK(stop == RUNCORE_STOP_OVER_BUDGET);
+  FAILS(runcore_recorder_begin(recorder, JSON({"role": "qa"}), &refused), RUNCORE_OVER_BUDGET, "daily");
+  OK(runcore_registry_take_warnings(registry, &warnings));
+  CHECK(warnings->count == 1 && warnings->items[0]->status == RUNCORE_UNPRICED);
+  runcore_warnings_free(warnings);
+
+  // Closing its registry closes the recorder.
+  OK(runcore_registry_close(registry));
+  OK(runcore_recorder_describe(recorder, id.data, &account));
+  CHECK(is(account->run->result, "over_budget") && account->run->state == RUNCORE_CANCELLED);
+  CHECK(is(account->meta, "{\"ticket\":7}") && account->child_count == 0 && account->merge_count == 0);
+  CHECK(account->stage_count == 1 && is(account->stages[0]->name, "edit") && account->stages[0]->spend->calls == 2);
+  CHECK(account->total_spend->amount == 2 && account->budget_remaining == -1);
+  runcore_description_free(account);
+  FAILS(runcore_recorder_describe(recorder, "nobody", &account), RUNCORE_UNKNOWN_RUN, "nobody");
+  runcore_recorded_run_free(run);
+  runcore_registry_free(registry);
+  runcore_recorder_free(recorder);
+}
+
 int main(void) {
   version_and_quote();
   a_log_is_read_and_followed();
@@ -280,5 +321,6 @@ int main(void) {
   runs_are_begun_cancelled_and_settled();
   a_damaged_index_is_reported();
   a_recorded_run_reaches_its_verdict();
+  limits_hold_and_a_run_is_described();
   return 0;
 }
