@@ -222,6 +222,25 @@ test('a start that names no owner is ended at opening, unless some owner is aliv
   }
 });
 
+test("an earlier version's run, whose row says nothing of the log, starts and ends there once", async (t) => {
+  const start = { ts: 5, source: 'qa', type: 'run_start', run: 1, runId: 'old' };
+  const end = { ...start, ts: 6, type: 'run_end', result: 'no_change' };
+  for (const logged of [[], [start], [start, end]]) {
+    const { recorder, file } = await open(t);
+    fs.appendFileSync(file('events.jsonl'), lines(logged));
+    await finish(recorder, { role: 'other' });
+    const index = JSON.parse(fs.readFileSync(file('runs.json'), 'utf8'));
+    index.runs.push({ id: 'old', kind: 'qa', state: 'running', startedAt: 5, recorder: { run: 1 } });
+    fs.writeFileSync(file('runs.json'), JSON.stringify(index));
+
+    const [row] = await recorder.reconcile();
+    assert.equal(row.state, logged.includes(end) ? 'succeeded' : 'failed');
+    await recorder.reconcile();
+    const { events } = await recorder.log.read({ runId: 'old' });
+    assert.deepEqual(events.map((event) => event.type), ['run_start', 'run_end']);
+  }
+});
+
 test('the index stays small with any number of roles, and each keeps its numbers', async (t) => {
   const { recorder, home, file } = await open(t);
   const finishRoles = (from, to) => Promise.all(

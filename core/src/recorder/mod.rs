@@ -31,6 +31,8 @@ pub use description::{Description, MergeAttempt, RunSpend, RunSummary, Stage};
 pub use ending::{End, Ending};
 pub use merges::{Failure, MergeUpdate, Retry};
 pub use record::Record;
+#[doc(hidden)]
+pub use record::is_open_in_log;
 pub use replay::{Ownerless, Replay, RunEvent, RunEventReader};
 #[doc(hidden)]
-pub use replay::{followed_to, is_end_unlogged, row_in_log};
+pub use replay::{followed_to, is_end_unlogged, row_in_log, take_from_log};

@@ -8,12 +8,12 @@ use crate::registry::{Row, State, Steps, check_text};
 use crate::spend::{Entry, Money, Pricing, Sums};
 use crate::{Result, Text};
 
-/// The note that a replay has seen the run's start in the log, and no end yet.
 const OPEN_IN_LOG: &str = "openInLog";
 
 const KEYS_OF_ROW_AND_START: [&str; 5] = ["meta", "timeoutAt", "detached", "ownerProcess", "ownerLock"];
 
-pub(super) fn is_open_in_log(row: &Row) -> bool {
+/// Whether a replay has seen the run's start in the log, and no end yet.
+pub fn is_open_in_log(row: &Row) -> bool {
     row.recorder().is_some_and(|notes| notes.get(OPEN_IN_LOG).is_some())
 }
 

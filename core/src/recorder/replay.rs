@@ -9,7 +9,7 @@ use crate::Text;
 use crate::event::{Event, Policy, Reader};
 use crate::hash::Map;
 use crate::json::{Chunk, Field, Scanner, Value};
-use crate::registry::{Index, Progress, Row};
+use crate::registry::{Index, Outcome, Progress, Row};
 use crate::scan::BlockReader;
 
 /// The top-level key of the index that says how far its rows have followed the log.
@@ -163,6 +163,15 @@ pub fn row_in_log(id: &Text, events: impl IntoIterator<Item = Event>) -> Option<
         story.update(&mut row);
         Some(row)
     })
+}
+
+/// Brings a stored row into line with what [`row_in_log`] gave, and keeps what only the index has.
+pub fn take_from_log(row: &mut Row, logged: &Row) {
+    let outcome = Outcome { state: logged.state, result_ref: logged.result_ref.clone(), failure: logged.failure.clone() };
+    if let Some(ended_at) = logged.ended_at {
+        row.end(&outcome, ended_at);
+    }
+    note_open_in_log(row, logged.is_running());
 }
 
 /// What to do with an open run whose start names no owner. An earlier version logged it, or the harness itself.

@@ -256,6 +256,7 @@ impl Engine {
             match index.get(&watch.id) {
                 Some(row) if row.is_running() => {
                     watch.note_stored();
+                    watch.follow_stage(row);
                     if let Some(reason) = stops.of(row) {
                         watch.stop(reason);
                     }

@@ -1,10 +1,11 @@
-//! What an owner knows of whether one of its runs should stop.
+//! What an owner knows of one of its runs: whether it should stop, and its stage.
 
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use runcore::Text;
-use runcore::registry::StopReason;
+use runcore::json::Value;
+use runcore::registry::{Row, StopReason};
 
 use crate::mutex::locked;
 
@@ -25,12 +26,14 @@ pub(crate) struct Watch {
     phase: Mutex<Phase>,
     /// The first reason stands.
     stop: OnceLock<StopReason>,
+    /// Its latest stage and when it entered that. A process that works for the run may have logged it.
+    stage: Mutex<Option<(Text, f64)>>,
 }
 
 impl Watch {
     pub(super) fn new(id: Text, timeout: Option<Duration>) -> Self {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { id, deadline, phase: Mutex::new(Phase::Beginning), stop: OnceLock::new() }
+        Self { id, deadline, phase: Mutex::new(Phase::Beginning), stop: OnceLock::new(), stage: Mutex::default() }
     }
 
     pub(super) fn phase(&self) -> Phase {
@@ -41,6 +44,24 @@ impl Watch {
         let mut phase = locked(&self.phase);
         if *phase == Phase::Beginning {
             *phase = Phase::Running;
+        }
+    }
+
+    pub fn stage(&self) -> Option<Text> {
+        locked(&self.stage).as_ref().map(|(name, _)| name.clone())
+    }
+
+    pub fn enter_stage(&self, name: Text, now: f64) {
+        *locked(&self.stage) = Some((name, now));
+    }
+
+    /// Takes the stage in its row, unless that may be from before the one that is known.
+    pub(super) fn follow_stage(&self, row: &Row) {
+        let mut known = locked(&self.stage);
+        if let Some(name) = row.stage.as_ref().and_then(Value::as_text)
+            && known.as_ref().is_none_or(|&(_, since)| row.active_at() > since)
+        {
+            *known = Some((name.clone(), row.active_at()));
         }
     }
 

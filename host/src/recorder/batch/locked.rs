@@ -5,7 +5,7 @@ use std::sync::Arc;
 use runcore::hash::OrderedSet;
 use runcore::json::{Chunk, ToJson};
 use runcore::recorder::{
-    Counters, End, Ending, Limit, Ownerless, Record, followed_to, inherited_limits, is_end_unlogged,
+    Counters, End, Ending, Limit, Ownerless, Record, followed_to, inherited_limits, is_end_unlogged, is_open_in_log, take_from_log,
 };
 use runcore::registry::{Index, Liveness, Row, check_concurrency};
 use runcore::spend::RunTotal;
@@ -35,10 +35,11 @@ impl LogBatch<'_> {
             is_end_unlogged(row) || (may_be_dead && owners.liveness(row) == Liveness::Dead)
         };
         let abandoned = Vec::from_iter(index.rows().filter(is_abandoned).map(|row| row.id.clone()));
+        self.confirm_in_log(index, &abandoned);
         self.lacks.totals = abandoned.iter().filter(|id| !self.known.totals.contains_key(*id)).cloned().collect();
         let mut counters = Counters::stored(index);
         self.note_what_begins_lack(index, &counters)?;
-        if !self.lacks.totals.is_empty() || !self.lacks.limits.is_empty() || self.lacks.numbers {
+        if !self.lacks.is_empty() {
             return Ok(None);
         }
 
@@ -121,6 +122,26 @@ impl LogBatch<'_> {
             }
         }
         true
+    }
+
+    /// Asks the log about the abandoned runs whose start no replay has seen. An earlier version began them, and it may
+    /// have died before their start or after their end.
+    fn confirm_in_log(&mut self, index: &mut Index, abandoned: &[Text]) {
+        for id in abandoned {
+            if index.get(id).is_some_and(is_open_in_log) {
+                continue;
+            }
+            match self.known.rows.get(id) {
+                None => self.lacks.rows.push(id.clone()),
+                Some(None) => {}
+                Some(Some(logged)) => {
+                    index.edit(id, |row| take_from_log(row, logged));
+                }
+            }
+        }
+        if !self.lacks.rows.is_empty() {
+            self.lacks.index = index.clone();
+        }
     }
 
     fn note_what_begins_lack(&mut self, index: &Index, counters: &Counters) -> Result<()> {
@@ -231,7 +252,8 @@ impl LogBatch<'_> {
 /// Ends a run whose owner will not, and gives the lines for that.
 fn end_abandoned(index: &mut Index, id: &Text, total: &RunTotal) -> Result<Vec<u8>> {
     let end = |row: &mut Row| {
-        let Some(record) = Record::of(row) else { return Ok(Vec::new()) };
+        let is_unlogged = row.is_running() || is_end_unlogged(row);
+        let Some(record) = Record::of(row).filter(|_| is_unlogged) else { return Ok(Vec::new()) };
         if let Some(time) = total.last_ts.filter(|_| row.is_running()) {
             row.note_call(time, now());
         }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use runcore::hash::{Map, OrderedSet};
 use runcore::history::{Merge, MergeState};
-use runcore::recorder::{Begin, Limit, MergeUpdate};
+use runcore::recorder::{followed_to, Begin, Limit, MergeUpdate};
 use runcore::registry::{Index, Row};
 use runcore::spend::RunTotal;
 use runcore::{Result, Text};
@@ -80,6 +80,13 @@ struct Lacks {
     limits: Vec<Limit>,
     numbers: bool,
     merges: bool,
+}
+
+impl Lacks {
+    fn is_empty(&self) -> bool {
+        let Self { backlog_of, rows, totals, limits, numbers, merges, index: _ } = self;
+        backlog_of.is_none() && rows.is_empty() && totals.is_empty() && limits.is_empty() && !numbers && !merges
+    }
 }
 
 /// What has been looked up outside the lock.
@@ -194,9 +201,11 @@ impl Batch for LogBatch<'_> {
         if !self.are_merges_current()? {
             return Ok(Applied::Unprepared);
         }
-        let is_about_runs = self.recovers() || self.is_index_stale || !self.ending.is_empty();
+        // A missing index is not made anew for the sake of a stage: its folder may be in the middle of a restore.
+        let stores_stages = self.is_index_stale && followed_to(transaction.index).is_some();
+        let is_about_runs = self.recovers() || !self.ending.is_empty();
         let mut lines = Vec::new();
-        if is_about_runs || (is_shared && self.journal.follows(transaction.index)) {
+        if is_about_runs || stores_stages || (is_shared && self.journal.follows(transaction.index)) {
             let Some(logged) = self.change_runs(transaction)? else { return Ok(Applied::Unprepared) };
             lines = logged;
             self.has_followed = true;
