@@ -230,6 +230,7 @@ test("an earlier version's run, whose row says nothing of the log, starts and en
     fs.appendFileSync(file('events.jsonl'), lines(logged));
     await finish(recorder, { role: 'other' });
     const index = JSON.parse(fs.readFileSync(file('runs.json'), 'utf8'));
+    index.runs = index.runs.filter((row) => row.id !== 'old');
     index.runs.push({ id: 'old', kind: 'qa', state: 'running', startedAt: 5, recorder: { run: 1 } });
     fs.writeFileSync(file('runs.json'), JSON.stringify(index));
 

@@ -85,14 +85,14 @@ pub struct End {
 impl End {
     /// The end to log for a run whose owner will not: at its last sign of life if the owner is dead, or as its row says
     /// if the log has lost an end that the index has.
-    pub fn of_abandoned(row: &Row) -> Self {
+    pub fn of_abandoned(row: &Row, last_call: Option<f64>, now: f64) -> Self {
         let was_ended_by_owner = !row.is_running() && row.failure != Outcome::orphan().failure;
         let ending = was_ended_by_owner.then(|| Ending {
             commit: row.result_ref.clone(),
             error: row.failure.clone(),
             ..row.state.into()
         });
-        Self { ending, stop: row.own_stop(false), at: row.ended_at.unwrap_or(row.active_at()) }
+        Self { ending, stop: row.own_stop(false), at: row.ended_at.unwrap_or(row.last_sign_of_life(last_call, now)) }
     }
 
     /// The `result` of its `run_end`.

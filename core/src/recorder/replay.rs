@@ -167,7 +167,8 @@ pub fn row_in_log(id: &Text, events: impl IntoIterator<Item = Event>) -> Option<
 
 /// Brings a stored row into line with what [`row_in_log`] gave, and keeps what only the index has.
 pub fn take_from_log(row: &mut Row, logged: &Row) {
-    let outcome = Outcome { state: logged.state, result_ref: logged.result_ref.clone(), failure: logged.failure.clone() };
+    let outcome =
+        Outcome { state: logged.state, result_ref: logged.result_ref.clone(), failure: logged.failure.clone() };
     if let Some(ended_at) = logged.ended_at {
         row.end(&outcome, ended_at);
     }

@@ -37,6 +37,16 @@ impl RunInfo {
         Self { idle, overdue: row.is_overdue(now), row, owner }
     }
 
+    /// Counts its last call as a sign of life, which the index does not know of.
+    #[doc(hidden)]
+    pub fn note_last_call(&mut self, time: Option<f64>, now: f64) {
+        let last_sign = self.row.last_sign_of_life(time, now);
+        if self.awaits_recovery() {
+            self.row.ended_at = Some(last_sign);
+        }
+        self.idle = self.idle.map(|_| Duration::from_millis((now - last_sign) as u64));
+    }
+
     /// Whether this is a Recorder's run whose owner died, and whose end is still to be logged.
     pub fn awaits_recovery(&self) -> bool {
         self.owner == Some(Liveness::Dead) && self.row.is_recorded()

@@ -198,12 +198,9 @@ impl Row {
         self.other.set(ACTIVE_AT, now);
     }
 
-    /// Counts its latest call as a sign of life. The call's time is its caller's word, and may lie in the future.
-    #[doc(hidden)]
-    pub fn note_call(&mut self, call_time: f64, now: f64) {
-        if call_time > self.active_at() {
-            self.note_activity(call_time.min(now));
-        }
+    /// Its last sign of life, given the time of its last call. That is its caller's word, and may lie in the future.
+    pub(crate) fn last_sign_of_life(&self, last_call: Option<f64>, now: f64) -> f64 {
+        last_call.map_or(f64::NEG_INFINITY, |time| time.min(now)).max(self.active_at())
     }
 
     /// Notes why it had been asked to stop when it ended, so that the stop still reaches its descendants.
@@ -258,7 +255,7 @@ impl Row {
         }
     }
 
-    /// Its last known sign of life: its start, a stage or a call.
+    /// When it last entered a stage, or else began.
     pub fn active_at(&self) -> f64 {
         self.number(ACTIVE_AT).unwrap_or(self.started_at)
     }

@@ -1,7 +1,7 @@
 //! Gathering the account of one run.
 
-use runcore::recorder::{Description, Record, RunSpend, RunSummary};
-use runcore::registry::{Index, Row, RunInfo};
+use runcore::recorder::{Description, Record, RunSpend, RunSummary, row_in_log};
+use runcore::registry::{Index, Liveness, Row, RunInfo};
 use runcore::{Result, Text};
 
 use super::Recorder;
@@ -20,7 +20,7 @@ impl Recorder {
         let index = self.engine().read()?;
         let events = self.history().events_of(std::slice::from_ref(&id))?;
         // The log is read last, so it has the newer word on a recorded run.
-        let logged = runcore::recorder::row_in_log(&id, events.iter().cloned());
+        let logged = row_in_log(&id, events.iter().cloned());
         let row = newer_of(index.get(&id), logged).ok_or_else(|| self.unknown_run(&id))?;
 
         let own_calls = Where { runs: Some(vec![id.clone()]), ..Where::default() };
@@ -30,7 +30,7 @@ impl Recorder {
         let budget = Record::of(&row).and_then(|record| record.budget_usd);
         let tree = self.ledger().rollup(&query(Where { run: Some(id.clone()), ..Where::default() }, budget))?;
 
-        let run = self.summary(row.clone(), &own, last_call)?;
+        let run = self.summary(&row, &own, last_call)?;
         let spend = RunSpend::new(own, tree.total, tree.budget);
         Ok(Description::new(&row, run, &events, &calls, spend, self.children(&id, &index)?))
     }
@@ -47,24 +47,23 @@ impl Recorder {
         let mut children = Vec::new();
         for ((id, logged), total) in ids.iter().zip(logged).zip(totals) {
             if let Some(row) = newer_of(index.get(id), logged) {
-                children.push(self.summary(row, &total.sums, total.last_ts)?);
+                children.push(self.summary(&row, &total.sums, total.last_ts)?);
             }
         }
         Ok(children)
     }
 
-    fn summary(&self, mut row: Row, own: &Sums, last_call: Option<f64>) -> Result<RunSummary> {
+    fn summary(&self, row: &Row, own: &Sums, last_call: Option<f64>) -> Result<RunSummary> {
         let now = now();
         let ended = if row.is_running() { None } else { self.history().row_of(&row.id)? };
-        if let Some(time) = last_call {
-            row.note_call(time, now);
-        }
         // A start that an earlier version logged names no owner, so nothing is known of it.
         let liveness = |row: &Row| match row.pid() {
             Some(_) => self.engine().store.liveness(row),
-            None => runcore::registry::Liveness::Unknown,
+            None => Liveness::Unknown,
         };
-        Ok(RunSummary::new(&RunInfo::new(&row, liveness, now), ended, own, now))
+        let mut info = RunInfo::new(row, liveness, now);
+        info.note_last_call(last_call, now);
+        Ok(RunSummary::new(&info, ended, own, now))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use runcore::Text;
 use runcore::history::Merge;
 use runcore::recorder::{End, Ending, Limit, Record};
 use runcore::registry::{Row, StopReason};
@@ -29,7 +28,6 @@ pub(super) struct OpenRun {
 
 #[derive(Default)]
 pub(super) struct Progress {
-    pub stage: Option<Text>,
     /// The first end that its owner gave.
     pub end: Option<End>,
     /// The sum of its calls, once they are durable and it takes no more.

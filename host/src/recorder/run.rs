@@ -39,13 +39,12 @@ impl OwnedRecord {
     /// See [`RecordedRun::stage`].
     pub fn queue_stage(&self, name: Text, steps: Option<Steps>) -> Result<Pending<()>> {
         self.recorder.engine().check_process()?;
-        let line = self.run.record.stage_line(&name, steps, now())?;
-        let mut progress = self.run.progress();
-        let is_open = progress.end.is_none() && self.run.watch.stop_reason() != Some(StopReason::Fenced);
+        let now = now();
+        let line = self.run.record.stage_line(&name, steps, now)?;
+        let is_open = !self.run.is_ending() && self.run.watch.stop_reason() != Some(StopReason::Fenced);
         if is_open {
-            progress.stage = Some(name);
+            self.run.watch.enter_stage(name, now);
         }
-        drop(progress);
         Ok(self.recorder.queue_stage_line(if is_open { &line } else { &[] }))
     }
 
@@ -55,7 +54,7 @@ impl OwnedRecord {
         let engine = self.recorder.engine();
         engine.check_process()?;
         let record = &self.run.record;
-        let stage = self.run.progress().stage.clone();
+        let stage = self.run.watch.stage();
         let line = record.spend_line(row, stage.as_ref(), &journal.ledger.pricing, now)?;
         let _recording = locked(&self.run.recording);
         if self.run.is_ending() {
@@ -215,7 +214,12 @@ impl Attached {
     /// See [`Attached::stage`].
     pub fn queue_stage(&self, name: &Text, steps: Option<Steps>) -> Result<Pending<()>> {
         self.recorder.engine().check_open()?;
-        Ok(self.recorder.queue_stage_line(&self.record.stage_line(name, steps, now())?))
+        let now = now();
+        let line = self.record.stage_line(name, steps, now)?;
+        if let Some(own) = self.recorder.journal.queue().open.get(self.id()) {
+            own.watch.enter_stage(name.clone(), now);
+        }
+        Ok(self.recorder.queue_stage_line(&line))
     }
 
     /// See [`OwnedRecord::spend`].

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use runcore::hash::OrderedMap;
-use runcore::registry::{Index, Liveness, Owned, ProcessIdentity, RegistryOptions, Row, StopReason, Stops};
+use runcore::registry::{Index, Liveness, Owned, ProcessIdentity, RegistryOptions, Row, RunInfo, StopReason, Stops};
 use runcore::{Error, ErrorCode, Result, Text};
 
 use super::LockWait;
@@ -52,6 +52,15 @@ pub(super) struct Memory {
     pub warnings: Vec<Error>,
     /// What the last read had to say about rows that it left out, so that it is said once.
     unread_rows: Option<String>,
+}
+
+impl Memory {
+    pub(super) fn cancel_owned_runs(&mut self) {
+        for watch in self.watches.values().filter(|watch| self.owned.get(&watch.id).is_some()) {
+            watch.note_ending();
+        }
+        self.changes += self.owned.close(now());
+    }
 }
 
 impl Engine {
@@ -224,17 +233,20 @@ impl Engine {
         }
     }
 
-    /// Counts their latest calls as signs of life in the running rows that `matter`.
-    pub(super) fn note_calls(&self, index: &mut Arc<Index>, matter: impl Fn(&Row) -> bool) {
-        let recorded = index.running().filter(|row| row.is_recorded() && matter(row));
-        let ids = Vec::from_iter(recorded.map(|row| row.id.clone()));
-        let Some(journal) = self.journal.as_ref().filter(|_| !ids.is_empty()) else { return };
+    /// Counts their last calls as signs of life, for those of these runs that are recorded and stored as running.
+    pub(super) fn note_last_calls<'a>(&self, runs: impl IntoIterator<Item = &'a mut RunInfo>) {
+        let runs = Vec::from_iter(runs.into_iter().filter(|run| run.owner.is_some() && run.row.is_recorded()));
+        let Some(journal) = self.journal.as_ref().filter(|_| !runs.is_empty()) else { return };
+        let ids = Vec::from_iter(runs.iter().map(|run| run.row.id.clone()));
         // A ledger that cannot be read is no reason to hide the runs.
-        for (id, time) in ids.iter().zip(journal.last_calls(&ids).unwrap_or_default()) {
-            if let Some(time) = time {
-                Arc::make_mut(index).edit(id, |row| row.note_call(time, now()));
-            }
+        for (run, time) in runs.into_iter().zip(journal.last_calls(&ids).unwrap_or_default()) {
+            run.note_last_call(time, now());
         }
+    }
+
+    pub(super) fn find(&self, id: &Text) -> Result<Option<RunInfo>> {
+        let (index, mut owners) = self.survey(|row| row.id == *id)?;
+        Ok(self.row(&index, id)?.map(|row| RunInfo::new(&row, |row| owners.liveness(row), now())))
     }
 
     /// Why runs of this index should stop. Our own time budgets go by the time that has passed, whatever the clock says.

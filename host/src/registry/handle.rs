@@ -10,7 +10,6 @@ use runcore::registry::{
 use runcore::{Error, ErrorCode, Result, Text};
 
 use super::commit::Request;
-use super::engine::Memory;
 use super::{Engine, Journal, OwnedRun, Pending, Reply, Run, Wait, Waiter, new_id};
 use crate::backend::RunStore;
 use crate::clock::now;
@@ -51,9 +50,10 @@ impl Registry {
     ///
     /// If the index cannot be read.
     pub fn list(&self, filter: &Filter) -> Result<Vec<RunInfo>> {
-        let (mut index, mut owners) = self.0.survey(|_| true)?;
-        self.0.note_calls(&mut index, |row| filter.kind.as_ref().is_none_or(|kind| *kind == row.kind));
-        Ok(index.list(filter, |row| owners.liveness(row), now()))
+        let (index, mut owners) = self.0.survey(|_| true)?;
+        let mut runs = index.list(filter, |row| owners.liveness(row), now());
+        self.0.note_last_calls(&mut runs);
+        Ok(runs)
     }
 
     /// The run with this id. A recorded run is found however old it is. This never writes or waits for a lock.
@@ -62,7 +62,9 @@ impl Registry {
     ///
     /// If the index or the log cannot be read.
     pub fn find(&self, id: impl Into<Text>) -> Result<Option<RunInfo>> {
-        self.0.find(&id.into())
+        let mut found = self.0.find(&id.into())?;
+        self.0.note_last_calls(&mut found);
+        Ok(found)
     }
 
     /// Waits until anybody's run has ended or its owner has died.
@@ -196,23 +198,6 @@ impl Registry {
     /// A way to wait for many runs with one look.
     pub fn waiter(&self) -> Waiter {
         Waiter::new(self.0.clone())
-    }
-}
-
-impl Engine {
-    pub(crate) fn find(&self, id: &Text) -> Result<Option<RunInfo>> {
-        let (mut index, mut owners) = self.survey(|row| row.id == *id)?;
-        self.note_calls(&mut index, |row| row.id == *id);
-        Ok(self.row(&index, id)?.map(|row| RunInfo::new(&row, |row| owners.liveness(row), now())))
-    }
-}
-
-impl Memory {
-    pub(super) fn cancel_owned_runs(&mut self) {
-        for watch in self.watches.values().filter(|watch| self.owned.get(&watch.id).is_some()) {
-            watch.note_ending();
-        }
-        self.changes += self.owned.close(now());
     }
 }
 

@@ -59,8 +59,6 @@ impl Waiter {
             (index, owners) = engine.survey(is_awaited)?;
         }
 
-        let due = OrderedSet::from_iter(waits.iter().filter(|wait| wait.is_due).map(|wait| &wait.id));
-        engine.note_calls(&mut index, |row| due.contains(&row.id));
         let answer = |wait: &Wait| {
             let goes_on = |row: &Row| row.is_running() && !wait.is_due && owners.liveness(row) != Liveness::Dead;
             if index.get(&wait.id).is_some_and(goes_on) {
@@ -73,7 +71,8 @@ impl Waiter {
             };
             (wait.is_due || !run.row.is_running()).then(|| Ok(Waited::from(run)))
         };
-        let answers = Vec::from_iter(waits.iter().map(answer));
+        let mut answers = Vec::from_iter(waits.iter().map(answer));
+        engine.note_last_calls(answers.iter_mut().flatten().flatten().map(|waited| &mut waited.run));
         if answers.iter().all(Option::is_some) {
             self.announce(OrderedSet::default());
         }

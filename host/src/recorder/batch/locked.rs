@@ -5,7 +5,8 @@ use std::sync::Arc;
 use runcore::hash::OrderedSet;
 use runcore::json::{Chunk, ToJson};
 use runcore::recorder::{
-    Counters, End, Ending, Limit, Ownerless, Record, followed_to, inherited_limits, is_end_unlogged, is_open_in_log, take_from_log,
+    Counters, End, Ending, Limit, Ownerless, Record, followed_to, inherited_limits, is_end_unlogged, is_open_in_log,
+    take_from_log,
 };
 use runcore::registry::{Index, Liveness, Row, check_concurrency};
 use runcore::spend::RunTotal;
@@ -254,10 +255,7 @@ fn end_abandoned(index: &mut Index, id: &Text, total: &RunTotal) -> Result<Vec<u
     let end = |row: &mut Row| {
         let is_unlogged = row.is_running() || is_end_unlogged(row);
         let Some(record) = Record::of(row).filter(|_| is_unlogged) else { return Ok(Vec::new()) };
-        if let Some(time) = total.last_ts.filter(|_| row.is_running()) {
-            row.note_call(time, now());
-        }
-        record.end_lines(row, &End::of_abandoned(row), &total.sums)
+        record.end_lines(row, &End::of_abandoned(row, total.last_ts, now()), &total.sums)
     };
     index.edit(id, end).unwrap_or(Ok(Vec::new()))
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use runcore::hash::{Map, OrderedSet};
 use runcore::history::{Merge, MergeState};
-use runcore::recorder::{followed_to, Begin, Limit, MergeUpdate};
+use runcore::recorder::{Begin, Limit, MergeUpdate, followed_to};
 use runcore::registry::{Index, Row};
 use runcore::spend::RunTotal;
 use runcore::{Result, Text};
