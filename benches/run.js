@@ -17,6 +17,7 @@ async function main() {
   const parts = {
     ...require('./rivals.js'),
     ...require('./features.js'),
+    ...require('./fields.js'),
     ...require('./spend.js'),
     ...require('./year.js').parts,
     ...require('./runs.js'),

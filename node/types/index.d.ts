@@ -437,7 +437,7 @@ export interface Pruned {
   events: number;
   calls: number;
   bytes: number;
-  /** The runs that were old enough and stayed, for a pending merge, a budget or a link in a tree. */
+  /** The runs that were old enough and stayed, for a pending merge or for the sums of runs that stay. */
   spared: number;
   dryRun: boolean;
 }
