@@ -9,6 +9,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { Recorder, Registry } = require('runcore');
 const { ROOT, scratch, runcore, until } = require('./support');
+const { codeBlocks, readPage, startProject } = require('./support/manual.js');
 
 function rustExample(name) {
   const messages = execFileSync('cargo', ['build', '--locked', '-q', '-p', 'runcore-host', '--example', name, '--message-format=json'], { cwd: ROOT, encoding: 'utf8', maxBuffer: Infinity });
@@ -42,28 +43,42 @@ for (const [language, command] of [['Node', () => [process.execPath, path.join(R
 }
 
 const pages = ['README.md', ...fs.readdirSync(path.join(ROOT, 'docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
-const blocks = (page, language) => [...fs.readFileSync(path.join(ROOT, page), 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
 
-for (const page of pages) {
-  blocks(page, 'js').forEach((code, index) => test(`example ${index + 1} of ${page} runs`, (t) => {
-    const folder = scratch(t), file = path.join(folder, /^import /m.test(code) ? 'example.mjs' : 'example.cjs');
-    fs.mkdirSync(path.join(folder, 'node_modules'));
-    fs.symlinkSync(ROOT, path.join(folder, 'node_modules/runcore'), 'junction');
-    fs.writeFileSync(file, code);
-    const { status, stdout, stderr } = spawnSync(process.execPath, [file], { cwd: folder, encoding: 'utf8', timeout: 20_000 });
+/** The anchors that GitHub gives a page's headings. */
+function anchorsOf(markdown) {
+  const headings = [...markdown.matchAll(/^#+ (.*)/gm)].map(([, heading]) => heading);
+  return headings.map((heading) => heading.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+}
+
+// The guide's examples build on each other, so it has a test of its own.
+for (const page of pages.filter((name) => name !== 'docs/guide.md')) {
+  codeBlocks(readPage(page), 'js').forEach((code, index) => test(`example ${index + 1} of ${page} runs`, async (t) => {
+    const project = await startProject(t);
+    const file = /^import /m.test(code) ? 'example.mjs' : 'example.cjs';
+    fs.writeFileSync(path.join(project.folder, file), code);
+    const { status, stdout, stderr } = await project.node([file]);
     assert.equal(status, 0, stderr);
     // A comment of the form `// → text` promises a line of output.
-    for (const [, promised] of code.matchAll(/\/\/ → (.*)/g)) assert.ok(stdout.split('\n').includes(promised), `${promised} is not in ${stdout}`);
-  }));
-
-  blocks(page, 'console').forEach((session, index) => test(`session ${index + 1} of ${page} is what the command prints`, () => {
-    for (const [, args, output] of session.matchAll(/^\$ (?:runcore|npm start) ?(.*)\n((?:[^$].*\n)*)/gm)) {
-      assert.equal(runcore((args || 'history examples/sample -n 7').split(' '), { cwd: ROOT }).stdout, output);
+    for (const [, promised] of code.matchAll(/\/\/ → (.*)/g)) {
+      assert.ok(stdout.split('\n').includes(promised), `${promised} is not in ${stdout}`);
     }
   }));
 
+  codeBlocks(readPage(page), 'console').forEach((session, index) => {
+    test(`session ${index + 1} of ${page} is what the command prints`, () => {
+      for (const [, args, output] of session.matchAll(/^\$ (?:runcore|npm start) ?(.*)\n((?:[^$].*\n)*)/gm)) {
+        assert.equal(runcore((args || 'history examples/sample -n 7').split(' '), { cwd: ROOT }).stdout, output);
+      }
+    });
+  });
+}
+
+for (const page of [...pages, 'CHANGELOG.md']) {
   test(`the links of ${page} lead somewhere`, () => {
-    const links = [...fs.readFileSync(path.join(ROOT, page), 'utf8').matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, link]) => link);
-    assert.deepEqual(links.filter((link) => !fs.existsSync(path.join(ROOT, path.dirname(page), link))), []);
+    for (const [, file, anchor] of readPage(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)) {
+      const target = file ? path.join(path.dirname(page), file) : page;
+      assert.ok(fs.existsSync(path.join(ROOT, target)), `${target} is missing`);
+      if (anchor) assert.ok(anchorsOf(readPage(target)).includes(anchor), `${target} has no heading for #${anchor}`);
+    }
   });
 }
