@@ -12,6 +12,7 @@ ABI := $(firstword $(subst ., ,$(VERSION)))
 SYSTEM := $(or $(TARGET),$(shell uname -s))
 BUILT := $(CARGO_TARGET_DIR)/$(if $(TARGET),$(TARGET)/)$(patsubst dev,debug,$(PROFILE))
 ROOT := $(DESTDIR)$(PREFIX)
+LIBRARY_SOURCES := src ../core/src ../host/src ../postgres/src
 COMMAND_SOURCES := $(filter-out ../ffi/src ../node/src,$(wildcard ../*/src))
 
 ifneq ($(findstring windows,$(SYSTEM))$(findstring _NT,$(SYSTEM)),)
@@ -19,13 +20,13 @@ ifneq ($(findstring windows,$(SYSTEM))$(findstring _NT,$(SYSTEM)),)
   STATIC := core.lib
   SHARED := bin/core.dll
   BUILT_SHARED := core.dll
-  SYSTEM_LIBS := -lkernel32 -lntdll -luserenv -lws2_32 -ldbghelp
+  SYSTEM_LIBS := -lkernel32 -lntdll -luserenv -lws2_32 -ldbghelp -ladvapi32 -lbcrypt -lcrypt32
   NAME_FOR_LINKER = install -m 644 "$(BUILT)/core.dll.lib" "$(ROOT)/lib"
 else ifneq ($(findstring arwin,$(SYSTEM)),)
   STATIC := libcore.a
   SHARED := lib/libcore.$(ABI).dylib
   BUILT_SHARED := libcore.dylib
-  SYSTEM_LIBS := -liconv
+  SYSTEM_LIBS := -liconv -Wl,-framework,CoreFoundation,-framework,Security,-framework,SystemConfiguration
 else
   STATIC := libcore.a
   SHARED := lib/libcore.so.$(ABI)
@@ -43,7 +44,7 @@ FILL := sed -e 's|@VERSION@|$(VERSION)|' -e 's|@STATIC@|$(STATIC)|' -e 's|@SHARE
 all: $(BUILT)/$(STATIC) $(BUILT)/$(COMMAND)
 
 # Cargo is left alone when nothing has changed, so that `sudo make install` does not need it.
-$(BUILT)/$(STATIC): $(wildcard ../Cargo.* ../*/Cargo.toml) build.rs $(shell find src ../core/src ../host/src -name '*.rs')
+$(BUILT)/$(STATIC): $(wildcard ../Cargo.* ../*/Cargo.toml) build.rs $(shell find $(LIBRARY_SOURCES) -type f)
 	$(CARGO) build --locked -p runcore-ffi --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)" $(TARGET:%=--target %)
 
 # Built apart from the library, which would otherwise get the command's Cargo features.

@@ -251,6 +251,7 @@ class RecorderOptions : public detail::Pricing<RecorderOptions> {
   RecorderOptions &rotate(const Rotation &rotation) { return set("rotate", rotation); }
   RecorderOptions &max_records(std::uint64_t count) { return set("maxRecords", count); }
   RecorderOptions &lock_timeout(Milliseconds span) { return set("lockTimeoutMs", span.count()); }
+  RecorderOptions &grace(Milliseconds span) { return set("graceMs", span.count()); }
   RecorderOptions &daily_budget_usd(double usd) { return set("dailyBudgetUsd", usd); }
   RecorderOptions &time_zone(Arg name) { return set_text("timeZone", name); }
 };

@@ -127,7 +127,7 @@ static void limits_and_accounts() {
 }
 
 static void pruning() {
-  const Recorder recorder("pruned");
+  const Recorder recorder("pruned", RecorderOptions().grace(10s));
   recorder.begin(Begin("old")).end(RUNCORE_FAILED);
   const auto later = std::chrono::system_clock::now() + 1h;
   CHECK(recorder.prune(Prune(later).dry_run())->runs == 1 && recorder.history().rows().size() == 1);
