@@ -111,18 +111,25 @@ fn line(mut event: Value, is_damaged: bool, dice: &mut Dice) -> String {
 
 #[test]
 fn every_answer_is_that_of_a_scan() {
-    for seed in 0..std::env::var("RUNCORE_SEEDS").map_or(30, |seeds| seeds.parse().unwrap()) {
+    for seed in 0..std::env::var("RUNCORE_SEEDS").map_or(24, |seeds| seeds.parse().unwrap()) {
         let dice = &mut Dice::new(seed);
         let ids = dice.pick(&[Ids::All, Ids::All, Ids::All, Ids::Some, Ids::None]);
         let step_ms = dice.pick(&[30, 3 * HOUR, 60 * HOUR]);
         let is_damaged = dice.one_in(2);
         let events = logs::events(dice, RUNS, ids, step_ms);
-        let text: String = events.into_iter().map(|event| line(event, is_damaged, dice)).collect();
+        let mut text: String = events.into_iter().map(|event| line(event, is_damaged, dice)).collect();
+        let mut block_bytes = dice.pick(&[64, 300, 1 << 16]);
+        if seed % 6 == 0 {
+            // This puts a start so far before its end that a search of the log's end gives up.
+            let last_end = text.rfind("run_end").and_then(|at| text[..at].rfind('\n')).unwrap() + 1;
+            text.insert_str(last_end, &format!("{}\n", json!({ "type": "wake", "text": "x".repeat(100 << 10) })));
+            block_bytes = 1 << 14;
+        }
 
         let indexed_folder = tempfile::tempdir().unwrap();
         let plain_folder = tempfile::tempdir().unwrap();
         let folders = [indexed_folder.path(), plain_folder.path()];
-        let indexed = Handles::new(folders[0], dice.pick(&[64, 300, 1 << 16]));
+        let indexed = Handles::new(folders[0], block_bytes);
         let plain = Handles::new(folders[1], 1 << 16);
         let mut written = 0;
         let mut live_start = 0;

@@ -39,6 +39,8 @@ pub struct Search {
     pub(super) depth: Depth,
     /// The depth beyond which no run is in the window, if a side index has said so.
     pub(super) rows_end_at: Depth,
+    /// The depth beyond which a side index has a quicker way to the answer.
+    pub(super) gives_up_at: Depth,
     /// What the rows needed at the last check.
     need: Need,
     /// The latest lines that are all older than `need.time`.
@@ -58,6 +60,7 @@ impl Search {
             join: Join::default(),
             depth: 0,
             rows_end_at: Depth::MAX,
+            gives_up_at: Depth::MAX,
             need: Need::EVERYTHING,
             stretch: OlderStretch::default(),
             lines_until_check: 0,
@@ -116,7 +119,11 @@ impl Search {
         if let Some(first) = taken.first() {
             self.skipped.push_front(&evidence.faults, first.start as usize, place);
         }
-        if self.is_settled { Flow::Break(()) } else { Flow::Continue(()) }
+        if self.is_settled || self.has_given_up() { Flow::Break(()) } else { Flow::Continue(()) }
+    }
+
+    pub(super) fn has_given_up(&self) -> bool {
+        !self.is_settled && self.depth > self.gives_up_at
     }
 
     /// Applies the stopping rule at the line that was just taken.
@@ -133,6 +140,11 @@ impl Search {
             return false;
         }
         self.lines_until_check = 2 * self.join.size() + 32;
+        if is_past_window {
+            // The missing starts are likely to be near, so the wait begins short and grows with the distance.
+            let lines_past_window = (self.depth - self.rows_end_at) as usize / 128;
+            self.lines_until_check = self.lines_until_check.min(lines_past_window + 32);
+        }
 
         let (rows, need) = self.resolve();
         let need = if has_all_rows(rows.len()) { need } else { Need::EVERYTHING };

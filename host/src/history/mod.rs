@@ -172,12 +172,18 @@ impl History {
     fn find_in_index(&self, search: &Search) -> Option<Found> {
         self.index.ask(|view| {
             let index = LogIndex::open(view)?;
+            let read_end_of_log = |bounded: Option<Search>| {
+                let Some(mut bounded) = bounded else { return Ok(None) };
+                self.log.drive_to(view.newest(Input::Log), &mut bounded)?;
+                index.finish(bounded)
+            };
+            if let Some(found) = read_end_of_log(index.recent(search)?)? {
+                return Ok(Some(found));
+            }
             if let Some(found) = index.find(search)? {
                 return Ok(Some(found));
             }
-            let Some(mut bounded) = index.bounded(search)? else { return Ok(None) };
-            self.log.drive_to(view.newest(Input::Log), &mut bounded)?;
-            index.finish(bounded)
+            read_end_of_log(index.bounded(search)?)
         })
     }
 

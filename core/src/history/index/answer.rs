@@ -12,6 +12,7 @@ use super::layout::{
 use super::totals::{days_in, keys_of, tally};
 use crate::event::{Event, Reader};
 use crate::hash::{Digest, Map};
+use crate::history::reach::Depth;
 use crate::history::summary::{RunKind, Tallying};
 use crate::history::{Children, Found, Grouping, Lookup, Merge, NamedRuns, Plan, RunEvents, Search, Summary};
 use crate::index::{Entries, Input, Position, damaged};
@@ -25,6 +26,9 @@ pub struct LogIndex<'a> {
     entries: &'a dyn Entries,
     header: Header,
 }
+
+/// How far before its window a bounded search first checks the stopping rule, since its first runs began earlier.
+const HEAD_START: Depth = 8 << 10;
 
 /// The kinds of run that a query has met, by their numbers. One that it does not ask for is `None`.
 type Kinds = Map<u32, Option<RunKind>>;
@@ -133,18 +137,38 @@ impl<'a> LogIndex<'a> {
     /// A search like another, which knows where its window begins in the log and stops soon after. It serves any log.
     /// Once it has taken the log, it goes to [`LogIndex::finish`].
     pub fn bounded(&self, search: &Search) -> Result<Option<Search>> {
+        Ok(self.bounded_with_bytes(search)?.map(|(bounded, _)| bounded))
+    }
+
+    /// The same, if the window is most of what lies between its start and the end of the log. Reading all of that,
+    /// through the cache, is then quicker than [`LogIndex::find`]. The search gives up if it has to go much further.
+    pub fn recent(&self, search: &Search) -> Result<Option<Search>> {
+        if !self.has_rows_for(&search.plan) || search.plan.last.is_some() {
+            return Ok(None);
+        }
+        let Some((mut bounded, window_bytes)) = self.bounded_with_bytes(search)? else { return Ok(None) };
+        let wanted_bytes = if search.plan.filters_kinds() { 0 } else { window_bytes };
+        bounded.gives_up_at = 2 * bounded.rows_end_at + 8 * HEAD_START;
+        Ok((bounded.rows_end_at <= 2 * wanted_bytes + HEAD_START).then_some(bounded))
+    }
+
+    /// A bounded search, and how many bytes of the log may be in its window.
+    fn bounded_with_bytes(&self, search: &Search) -> Result<Option<(Search, u64)>> {
         if !search.plan.window.is_bounded() {
             return Ok(None);
         }
         let spans = self.spans(search.plan.window)?;
         let depth_before = spans.iter().map(|(_, span)| span.depth_before).min().unwrap_or(self.header.depth);
         let mut bounded = Search::new(search.plan.clone());
-        bounded.rows_end_at = self.header.depth.checked_sub(depth_before).ok_or_else(damaged)?;
-        Ok(Some(bounded))
+        bounded.rows_end_at = self.header.depth.checked_sub(depth_before).ok_or_else(damaged)? + HEAD_START;
+        Ok(Some((bounded, spans.iter().map(|(_, span)| span.bytes).sum())))
     }
 
     /// Ends a search that has read only part of the log, with what it would have learnt from the rest.
     pub fn finish(&self, search: Search) -> Result<Option<Found>> {
+        if search.has_given_up() {
+            return Ok(None);
+        }
         let mut found = search.finish();
         let is_full = found.plan.last == Some(found.len());
         let Some(skipped) = self.skipped(Table::HistoryFaults, is_full)? else { return Ok(None) };
