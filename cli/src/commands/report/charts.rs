@@ -73,7 +73,8 @@ pub fn stacks(stacks: &[Stack], description: &str) -> Markup {
     let steps = (highest / step).ceil() as u32;
     let height_of = |dollars: f64| dollars / (step * f64::from(steps)) * PLOT_HEIGHT;
     let slot = 1.0 / stacks.len() as f64;
-    let width = if stacks.len() > 120 { slot } else { (slot * 0.76).min(0.08) };
+    // Thin bars overlap a little, or rounding would leave a gap that looks like a day with no spend.
+    let width = if stacks.len() > 120 { slot * 1.05 } else { (slot * 0.76).min(0.08) };
     let middle_of = |index: usize| (index as f64 + 0.5) * slot;
     let labelled = stacks.iter().enumerate().step_by(stacks.len().div_ceil(MOST_LABELS).max(1));
     html! {
