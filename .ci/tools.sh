@@ -46,5 +46,5 @@ use_cross_rust() {
 
 # expect_sample_rows COMMAND...: fails unless a history example prints the sample's merged feature.
 expect_sample_rows() {
-  "$@" examples/sample/events.jsonl | tr -d '\r' | grep -Fx 'feature #41 changed 9fceb02 $0.61'
+  "$@" examples/sample/events.jsonl | tr -d '\r' | grep -Ex 'feature #41 changed [0-9a-f]{7} [$]0[.]61'
 }

@@ -20,7 +20,7 @@ ifneq ($(findstring windows,$(SYSTEM))$(findstring _NT,$(SYSTEM)),)
   STATIC := core.lib
   SHARED := bin/core.dll
   BUILT_SHARED := core.dll
-  SYSTEM_LIBS := -lkernel32 -lntdll -luserenv -lws2_32 -ldbghelp -ladvapi32 -lbcrypt -lcrypt32
+  SYSTEM_LIBS := -lkernel32 -lntdll -luserenv -lws2_32 -ldbghelp -ladvapi32 -lbcrypt -lcrypt32 -lsecur32
   NAME_FOR_LINKER = install -m 644 "$(BUILT)/core.dll.lib" "$(ROOT)/lib"
 else ifneq ($(findstring arwin,$(SYSTEM)),)
   STATIC := libcore.a

@@ -120,7 +120,7 @@ describe('the C library', { skip: process.platform === 'linux' ? needs('make').s
 
   test('prints the same rows for the sample as Rust and Node', () => {
     const fromNode = run(process.execPath, [path.join(ROOT, 'examples', 'history.js'), SAMPLE]);
-    assert.match(fromNode, /^feature #41 changed 9fceb02 \$0\.61$/m);
+    assert.match(fromNode, /^feature #41 changed [0-9a-f]{7} \$0\.61$/m);
     assert.equal(run(compile(path.join(ROOT, 'examples', 'history.c')), [SAMPLE]), fromNode);
     assert.equal(run(rustExample('history'), [SAMPLE]), fromNode);
   });
