@@ -78,7 +78,4 @@ function parseArrays(arrays) {
   return items;
 }
 
-/** A double from Rust, where NaN stands for `null`. @param {number} number */
-const known = (number) => (Number.isNaN(number) ? null : number);
-
-module.exports = { native: load(), parseArrays, known };
+module.exports = { native: load(), parseArrays };

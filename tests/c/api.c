@@ -263,6 +263,12 @@ static void a_recorded_run_reaches_its_verdict(void) {
   CHECK(summary->count == 2 && is(summary->items[1]->key, "qa") && summary->items[1]->problems == 1);
   CHECK(summary->total->runs == 2 && summary->total->changes == 1 && summary->total->last_change_ts == row->ts);
   CHECK(summary->total->tokens == 1200 && summary->total->cost_usd == 0.25 && summary->covered);
+  CHECK(summary->total->merged == 1 && summary->total->pending == 0 && summary->total->unpriced_calls == 0);
+  CHECK(summary->items[0]->key_count == 0 && row->unpriced_calls == 0);
+  runcore_summary_free(summary);
+  OK(runcore_history_summary(history, "{\"by\": [\"role\", \"model\"]}", &summary));
+  CHECK(summary->items[0]->key_count == 2 && is(*summary->items[0]->keys[1], "large"));
+  CHECK(is(*summary->items[1]->keys[0], "qa") && !summary->items[1]->keys[1]->data);
   runcore_summary_free(summary);
   runcore_rows_free(rows);
   runcore_row_follower_free(follower);
