@@ -54,7 +54,7 @@ function anchorsOf(markdown) {
 for (const page of pages.filter((name) => name !== 'docs/guide.md')) {
   codeBlocks(readPage(page), 'js').forEach((code, index) => test(`example ${index + 1} of ${page} runs`, async (t) => {
     const project = await startProject(t);
-    const file = /^import /m.test(code) ? 'example.mjs' : 'example.cjs';
+    const file = /^(import|export) /m.test(code) ? 'example.mjs' : 'example.cjs';
     fs.writeFileSync(path.join(project.folder, file), code);
     const { status, stdout, stderr } = await project.node([file]);
     assert.equal(status, 0, stderr);
