@@ -21,6 +21,7 @@ async function main() {
     ...require('./spend.js'),
     ...require('./year.js').parts,
     ...require('./runs.js'),
+    ...require('./postgres.js').parts,
     ...require('./command.js'),
   };
   const unknown = positionals.find((name) => !Object.hasOwn(parts, name));

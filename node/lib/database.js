@@ -40,12 +40,43 @@ class Receipts {
   }
 }
 
+/** @type {Set<WeakRef<NativeDatabase>>} */
+const handles = new Set();
+
+// An exit waits for the thread pool, where a call may be waiting for a server that is away.
+process.once('exit', () => {
+  for (const handle of handles) handle.deref()?.abandon();
+});
+
+/** @param {NativeDatabase} handle */
+function abandonAtExit(handle) {
+  for (const other of handles) {
+    if (!other.deref()) handles.delete(other);
+  }
+  handles.add(new WeakRef(handle));
+}
+
 class Database {
+  /** The latest job in the background, which never fails. @type {Promise<unknown>} */
+  #latest = Promise.resolve();
+
   /** @param {NativeDatabase} handle @param {() => void} passOnNews tells runs that their budgets are spent */
   constructor(handle, passOnNews) {
     this.handle = handle;
-    this.events = new Receipts(() => handle.storeEvents());
-    this.calls = new Receipts(() => handle.storeCalls().then(passOnNews));
+    this.events = new Receipts(() => this.inBackground(() => handle.storeEvents()));
+    this.calls = new Receipts(() => this.inBackground(() => handle.storeCalls()).then(passOnNews));
+    abandonAtExit(handle);
+  }
+
+  /**
+   * Runs the jobs that nobody has asked for one at a time, so that they cannot fill the thread pool while the server
+   * is away.
+   * @template T @param {() => Promise<T>} job
+   */
+  inBackground(job) {
+    const done = this.#latest.then(job);
+    this.#latest = done.catch(ignore);
+    return done;
   }
 
   async storeAll() {
@@ -107,8 +138,6 @@ class DatabaseFollower {
   #seeksEnd;
   /** The search for the end. If that fails, so does every read. @type {Promise<void> | undefined} */
   #start;
-  /** The latest read, which never fails. @type {Promise<unknown>} */
-  #latest = Promise.resolve();
 
   /**
    * @param {Database} database @param {(from?: string) => NativeFollower} followFrom
@@ -124,7 +153,7 @@ class DatabaseFollower {
         this.#follower = followFrom(cursor);
         this.#seeksEnd = false;
       });
-      this.#latest = this.#start.catch(ignore);
+      this.#start.catch(ignore);
     }
   }
 
@@ -142,9 +171,7 @@ class DatabaseFollower {
 
   /** @template T @param {() => Promise<T>} read */
   #inTurn(read) {
-    const done = this.#latest.then(() => this.#start).then(read);
-    this.#latest = done.catch(ignore);
-    return done;
+    return this.#database.inBackground(() => this.#start?.then(read) ?? read());
   }
 
   /** @param {{ maxBytes?: number }} [options] */

@@ -151,7 +151,8 @@ class Owner {
     this.#isLooking = true;
     if (this.database) this.#nextLookAt = performance.now() + DATABASE_LOOK_MS;
     try {
-      await this.handle.lookForStops();
+      const look = () => this.handle.lookForStops();
+      await (this.database ? this.database.inBackground(look) : look());
       this.#lastComplaint = undefined;
     } catch (error) {
       const { message, code } = /** @type {NodeJS.ErrnoException} */ (error);

@@ -48,6 +48,11 @@ impl NativeDatabase {
         promise(move || recorder.store_queued_calls())
     }
 
+    #[napi]
+    pub fn abandon(&self) -> Answer<()> {
+        guarded(|| self.0.abandon())
+    }
+
     /// The cursor at the end of the log as it is now, before any later append of this process's.
     #[napi]
     pub fn end_of_log(&self) -> Promise<String> {

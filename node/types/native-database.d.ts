@@ -11,6 +11,7 @@ export interface NativeSubscription {
 export interface NativeDatabase {
   storeEvents(): Promise<void>;
   storeCalls(): Promise<void>;
+  abandon(): void;
   endOfLog(): Promise<string>;
   readAhead(follower: NativeFollower): Promise<NativeFollower>;
   poll(follower: NativeFollower, options?: string): Promise<[NativeFollower, ReturnType<NativeFollower['poll']>]>;

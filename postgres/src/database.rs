@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::address::Address;
 use crate::chunks::ChunkCache;
+use crate::connection::within;
 use crate::failure::{Attempt, Failure};
 use crate::lines::{Stream, StreamState};
 use crate::pool::Pool;
@@ -19,6 +20,9 @@ use crate::worker::Worker;
 use crate::{locked, schema};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+
+/// How long an exit waits for the queued lines.
+const LAST_MOMENT: Duration = Duration::from_secs(1);
 
 /// How often the connections that a burst of work has left idle are closed.
 const SHRINK_INTERVAL: Duration = Duration::from_secs(10);
@@ -85,6 +89,11 @@ impl Shared {
         up_since
     }
 
+    async fn store_queues(&self) -> Attempt<()> {
+        let (log, ledger) = tokio::join!(self.log.queue.store_all(self), self.ledger.queue.store_all(self));
+        log.and(ledger)
+    }
+
     /// The life of the handle's thread.
     async fn serve(self: Arc<Self>, stopped: oneshot::Receiver<()>) {
         let shrink = async {
@@ -98,7 +107,7 @@ impl Shared {
             () = self.session.keep(&self.pool) => {}
             () = shrink => {}
         }
-        let _ = tokio::join!(self.log.queue.store_all(&self), self.ledger.queue.store_all(&self));
+        let _ = self.store_queues().await;
     }
 }
 
@@ -145,6 +154,17 @@ impl Database {
             self.shared.runs.clear();
             locked(&self.worker).take();
         }
+    }
+
+    /// For a process that is exiting. It gives the queued lines a moment to be stored, and then makes every call fail,
+    /// so that no thread keeps the process waiting for a server that is away.
+    pub fn abandon(&self) {
+        if self.is_inherited() {
+            return;
+        }
+        let Some(worker) = locked(&self.worker).clone() else { return };
+        let _ = worker.block_on(within(LAST_MOMENT, self.shared.store_queues()));
+        worker.abandon();
     }
 
     pub(crate) fn is_inherited(&self) -> bool {

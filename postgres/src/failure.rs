@@ -36,6 +36,10 @@ impl Failure {
         Self { kind: Kind::Lost, words: format!("timed out: the server did not answer within {} s", waited.as_secs()) }
     }
 
+    pub fn stalled() -> Self {
+        Self { kind: Kind::Lost, words: "timed out behind an earlier write, which the server has not answered".into() }
+    }
+
     pub fn into_error(self, action: &str, database: &str) -> Error {
         let database = Path::new(database);
         match self.kind {

@@ -19,9 +19,10 @@ use crate::locked;
 const MOST_CONNECTIONS: usize = 6;
 
 /// How long a call goes on trying to reach a server that is away.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(20);
 
-/// For this long after a call has given up, others try only once. A query is many requests, which would each wait.
+/// For this long after a call has given up, others have only this much patience.
+/// A query is many requests, which would each wait.
 const RESIGNATION: Duration = Duration::from_secs(1);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -119,7 +120,8 @@ impl Pool {
     /// Starts the tries of one call.
     pub fn retries(&self) -> Retries<'_> {
         let is_resigned = self.server().gave_up_at.is_some_and(|time| time.elapsed() < RESIGNATION);
-        Retries { pool: self, deadline: Instant::now() + PATIENCE, pause: FIRST_PAUSE, is_resigned }
+        let patience = if is_resigned { RESIGNATION } else { PATIENCE };
+        Retries { pool: self, deadline: Instant::now() + patience, pause: FIRST_PAUSE }
     }
 
     /// Runs a statement that it is safe to repeat.
@@ -170,7 +172,6 @@ pub(crate) struct Retries<'a> {
     pool: &'a Pool,
     pub deadline: Instant,
     pause: Duration,
-    is_resigned: bool,
 }
 
 impl Retries<'_> {
@@ -181,7 +182,7 @@ impl Retries<'_> {
         }
         // What broke one connection has probably broken the others, which would each take as long to find out.
         self.pool.shrink_to(0);
-        if self.is_resigned || Instant::now() + self.pause >= self.deadline {
+        if Instant::now() + self.pause >= self.deadline {
             locked(&self.pool.server).gave_up_at = Some(Instant::now());
             return Err(failure);
         }

@@ -8,7 +8,7 @@ use crate::connection::time_for;
 use crate::database::Shared;
 use crate::failure::{Attempt, Failure, Kind};
 use crate::lines::{Head, Look, Stream};
-use crate::pool::{Lease, PATIENCE};
+use crate::pool::Lease;
 use crate::{locked, random_id};
 
 /// A line that would take the queue past this is refused, unless it is the only one.
@@ -175,7 +175,7 @@ impl Queue {
         let mut retries = shared.pool.retries();
         while !is_settled() {
             let turn = tokio::time::timeout_at(retries.deadline, self.sender.lock()).await;
-            let mut sender = turn.map_err(|_| Failure::silence(PATIENCE))?;
+            let mut sender = turn.map_err(|_| Failure::stalled())?;
             if is_settled() {
                 break;
             }

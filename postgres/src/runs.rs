@@ -9,7 +9,7 @@ use runcore::json::{Object, ToJson, Value};
 use runcore::registry::{Index, Row};
 use runcore::{Error, ErrorCode, Result};
 
-use crate::connection::{ANSWER_TIME, time_for};
+use crate::connection::{ANSWER_TIME, Parameters, time_for};
 use crate::failure::{Attempt, Failure, Kind};
 use crate::lines::{FLUSH, Head, Look, Stream};
 use crate::pool::{Lease, Retries};
@@ -23,7 +23,8 @@ const CHANGES: &str = "
            log.generation, log.length,
            ARRAY(SELECT name FROM runcore.owners WHERE $2 AND runcore.is_connected(name)) AS connected
     FROM runcore.run_index AS runs, runcore.streams AS log,
-    LATERAL (SELECT CASE WHEN $1::bigint BETWEEN runs.forgotten_version AND runs.version THEN $1 ELSE 0 END AS version) AS since,
+    LATERAL (SELECT CASE WHEN $1::bigint BETWEEN runs.forgotten_version AND runs.version THEN $1 ELSE 0 END
+             AS version) AS since,
     LATERAL (SELECT coalesce(array_agg(id), '{}') AS ids, coalesce(array_agg(json), '{}') AS jsons
              FROM runcore.run_rows WHERE version > since.version) AS changed
     WHERE log.name = 'log'";
@@ -132,14 +133,14 @@ struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
-    fn new(before: &'a Index, after: &'a Index, lines: &'a [u8], is_own: impl Fn(&Row) -> bool) -> Self {
+    fn new(before: &'a Index, after: &'a Index, lines: &'a [u8]) -> Self {
         let mut ids = Vec::new();
         let mut jsons = Vec::new();
         let mut has_request = false;
         for row in after.changed_since(before) {
             ids.push(&row.id[..]);
             jsons.push(Some(row.to_json_bytes()));
-            has_request |= !is_own(row);
+            has_request |= row.is_running() && row.cancel_requested_at().is_some();
         }
         for id in after.removed_since(before) {
             ids.push(&id[..]);
@@ -161,7 +162,8 @@ impl<'a> Difference<'a> {
         tokio::try_join!(
             biased;
             async {
-                let parameters: crate::connection::Parameters = &[&self.frame, &keys, &self.ids, &self.jsons, &chunks, &writer, &number];
+                let parameters: Parameters =
+                    &[&self.frame, &keys, &self.ids, &self.jsons, &chunks, &writer, &number];
                 connection.query_within(time, STORE, parameters).await
             },
             connection.query_within(time, "COMMIT", &[]),
@@ -242,8 +244,7 @@ impl Database {
                 }
             };
             let after = if saves_index { Arc::new(index) } else { Arc::clone(&before.index) };
-            let is_own = |row: &Row| row.owner_lock().is_some_and(|owner| self.shared.session.has_owner(owner));
-            let difference = Difference::new(&before.index, &after, &lines, is_own);
+            let difference = Difference::new(&before.index, &after, &lines);
             let mut receipts = locked(&state.spare_receipts).pop().unwrap_or_default();
             let stored = self.store_runs(connection, &difference, receipts.next(), &mut retries);
             if self.call("write to", stored)? {

@@ -21,7 +21,7 @@ pub enum Topic {
     Log,
     /// The runs have changed in any way.
     Runs,
-    /// A run has been changed by somebody who is not its owner, as by a cancel.
+    /// Somebody has asked for a run to be cancelled.
     Requests,
 }
 
@@ -231,11 +231,6 @@ impl Session {
         }
         held.topics = topics;
         Ok(())
-    }
-
-    /// Whether this is one of the handle's own owners.
-    pub fn has_owner(&self, name: &str) -> bool {
-        locked(&self.signals.wanted).owners.iter().any(|owner| owner.name == name)
     }
 
     fn wish(&self, add: impl FnOnce(&mut Wanted, u64)) -> Wish {

@@ -3,11 +3,14 @@
 use std::io;
 
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
+
+use crate::failure::{Attempt, Failure};
 
 /// Drives sockets, timers and background tasks until it is dropped.
 pub(crate) struct Worker {
     runtime: Handle,
+    is_abandoned: watch::Sender<bool>,
     _stop: oneshot::Sender<()>,
 }
 
@@ -27,14 +30,28 @@ impl Worker {
                 Err(error) => drop(started.send(Err(error))),
             },
         )?;
-        Ok(Self { runtime: start.recv().map_err(io::Error::other)??, _stop: stop })
+        let runtime = start.recv().map_err(io::Error::other)??;
+        Ok(Self { runtime, is_abandoned: watch::Sender::new(false), _stop: stop })
     }
 
     /// Runs a future on the calling thread, which may itself belong to an async runtime.
-    pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+    pub fn block_on<T>(&self, request: impl Future<Output = Attempt<T>>) -> Attempt<T> {
         let _context = self.runtime.enter();
+        let mut is_abandoned = self.is_abandoned.subscribe();
+        let unless_abandoned = async {
+            tokio::select! {
+                biased;
+                _ = is_abandoned.wait_for(|yes| *yes) => Err(Failure::refused("the process is exiting")),
+                answer = request => answer,
+            }
+        };
         // Within a caller's task, tokio would otherwise make the future yield to a scheduler that we are blocking.
-        pollster::block_on(tokio::task::unconstrained(future))
+        pollster::block_on(tokio::task::unconstrained(unless_abandoned))
+    }
+
+    /// Makes every request fail from now on, also those that are under way.
+    pub fn abandon(&self) {
+        self.is_abandoned.send_replace(true);
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {

@@ -16,7 +16,7 @@ use super::Subscription;
 pub enum Interest {
     /// All of them.
     AnyChange,
-    /// Those that somebody makes to another owner's runs, such as cancels.
+    /// Requests to cancel a run.
     Requests,
 }
 
@@ -96,6 +96,9 @@ pub trait RunStore: Debug + Send + Sync {
     fn subscribe(&self, _interest: Interest, _waker: Waker) -> Option<Subscription> {
         None
     }
+
+    /// Says that the process is exiting, so that no call may go on waiting for a server.
+    fn abandon(&self) {}
 
     /// Sleeps, but may wake as soon as the index has changed.
     fn pause(&self, at_most: Duration) {

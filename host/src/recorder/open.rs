@@ -17,6 +17,9 @@ use crate::disk::{ExistingFolder, folder_of};
 use crate::registry::{Journal, RegistryOptions};
 use crate::{Context, Registry};
 
+/// A step of a side index takes a dozen round trips to a database, so this many are taken as one.
+const REMOTE_INDEX_STEPS: u64 = 16;
+
 /// The backend that a home names.
 pub(crate) fn backend_of(home: &Path, options: &Options, context: &Context, role: Role) -> Result<Arc<dyn Backend>> {
     if home.as_os_str().is_empty() {
@@ -79,7 +82,11 @@ impl Recorder {
     }
 
     fn assemble(backend: &dyn Backend, options: &Options, context: &Context, role: Role) -> Result<Self> {
-        let journal = Arc::new(RunJournal::new(backend, options, context, role)?);
+        let mut context = context.clone();
+        if backend.runs().is_remote() {
+            context.index_step_bytes *= REMOTE_INDEX_STEPS;
+        }
+        let journal = Arc::new(RunJournal::new(backend, options, &context, role)?);
         let registry = Registry::on_store(backend.runs(), &options.registry(), Some(journal.clone()))?;
         if role == Role::Keeper {
             journal.indexing.on_open();

@@ -109,6 +109,11 @@ impl Recorder {
         Ok(())
     }
 
+    /// Stores what it can at once, and fails the calls that still wait for the server. The process is exiting.
+    pub fn abandon(&self) {
+        self.engine().store.abandon();
+    }
+
     /// The end of the log as it is before this recorder's next append.
     pub fn end_of_log_later(&self) -> Result<Later<Cursor>> {
         let log = self.log().log.clone();

@@ -102,6 +102,10 @@ impl RunStore for DatabaseRuns {
         Some(Box::new(self.database.watch(topic, waker).ok()?))
     }
 
+    fn abandon(&self) {
+        self.database.abandon();
+    }
+
     fn pause(&self, at_most: Duration) {
         let mut listening = locked(&self.listening);
         let subscribe = || self.database.watch(Topic::Runs, Waker::from(Arc::clone(&self.changes))).ok();
