@@ -13,7 +13,9 @@ const { yearFolder } = require('./year.js');
 const CALLS = 20;
 
 /** @param {number} number @param {string} runId */
-const callOf = (number, runId) => ({ tokens: { input: 1000 + number, output: 200 }, cost: 0.01, key: `${runId}/${number}` });
+function callOf(number, runId) {
+  return { tokens: { input: 1000 + number, output: 200 }, cost: 0.01, key: `${runId}/${number}` };
+}
 
 /** @param {() => unknown} job */
 async function timed(job) {
@@ -47,7 +49,7 @@ async function recordRun(recorder) {
 function sqliteRecorder(file) {
   const database = new (rival('better-sqlite3'))(file);
   database.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
-    CREATE TABLE runs (id TEXT PRIMARY KEY, role TEXT, state TEXT, stage TEXT, started INTEGER, ended INTEGER, cost REAL);
+    CREATE TABLE runs (id TEXT PRIMARY KEY, role TEXT, state TEXT, stage TEXT, started INT, ended INT, cost REAL);
     CREATE TABLE calls (key TEXT PRIMARY KEY, run TEXT, ts INTEGER, input INTEGER, output INTEGER, cost REAL);
     CREATE INDEX calls_of_run ON calls (run)`);
   const begin = database.prepare("INSERT INTO runs VALUES (?, 'feature', 'running', NULL, ?, NULL, NULL)");
@@ -107,14 +109,16 @@ async function afterRoles(scratch, roles) {
   return ms / 50;
 }
 
-/** A process with open runs dies, and 48 MiB of log and of ledger follow. @param {string} scratch @param {number} count */
+/** A process with open runs dies, and 48 MiB of log and of ledger follow.
+ * @param {string} scratch @param {number} count */
 async function recovery(scratch, count) {
   const home = fs.mkdtempSync(path.join(scratch, 'recovery-'));
   const recorder = await Recorder.open(home);
   const script = `require('runcore').Recorder.open(process.argv[1]).then((recorder) => Promise.all(
     Array.from({ length: ${count} }, async () => (await recorder.begin({ role: 'qa' })).spend({ cost: 1 }))))`;
   assert.equal(spawnSync(process.execPath, ['-e', script, home], { cwd: path.join(__dirname, '..') }).status, 0);
-  const line = `${JSON.stringify({ ts: Date.now(), source: 'qa', type: 'note', model: 'small', text: 'x'.repeat(180) })}\n`;
+  const filler = { ts: Date.now(), source: 'qa', type: 'note', model: 'small', text: 'x'.repeat(180) };
+  const line = `${JSON.stringify(filler)}\n`;
   for (const name of ['events.jsonl', 'spend-ledger.jsonl']) {
     const file = fs.openSync(path.join(home, name), 'a');
     fs.writeSync(file, line.repeat((48 << 20) / line.length));
@@ -151,10 +155,12 @@ async function limits(scratch, seed) {
   const plain = await Recorder.open(home);
   const limited = await Recorder.open(home, { dailyBudgetUsd: 1e6 });
   const planner = await limited.begin({ role: 'plan', budgetUsd: 1e6 });
-  /** @param {import('runcore').RecordedRun} run */
+  /** @param {import('../node/types').RecordedRun} run */
   const spends = (run) => async () => {
     const ms = await timed(() => {
-      for (let call = 0; call < 500; call++) run.spend({ tokens: { input: call }, cost: 1e-6, key: crypto.randomUUID() });
+      for (let call = 0; call < 500; call++) {
+        run.spend({ tokens: { input: call }, cost: 1e-6, key: crypto.randomUUID() });
+      }
     });
     return ms / 500;
   };

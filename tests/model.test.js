@@ -9,7 +9,7 @@ const { playModel } = require('./support/model.js');
 
 const SEEDS = Number(process.env.RUNCORE_MODEL_SEEDS ?? 2);
 
-/** Puts a copy in the folder's place. An owner that stores a stage in the index meanwhile has files that come and go. */
+/** Puts a copy in the folder's place. An owner that stores a stage meanwhile has files that come and go. */
 function swapForCopy(home, round) {
   const isLasting = (file) => !/\.(tmp|lock)$/.test(file);
   fs.cpSync(home, `${home}.copy`, { recursive: true, filter: isLasting });

@@ -43,7 +43,8 @@ test('a budget stops its tree at once, refuses new runs under it, and spend is s
   await planner.end({ state: 'succeeded' });
   assert.deepEqual([await resultOf(recorder, child), await resultOf(recorder, planner)], ['over_budget', 'no_change']);
   assert.equal((await recorder.registry.find(child.id)).state, 'cancelled');
-  assert.deepEqual((await recorder.describe(planner.id)).spend.budget, { limit: 1, spent: 2, remaining: -1, unpricedCalls: 0 });
+  const { budget } = (await recorder.describe(planner.id)).spend;
+  assert.deepEqual(budget, { limit: 1, spent: 2, remaining: -1, unpricedCalls: 0 });
   await recorder.close();
 });
 
@@ -138,7 +139,8 @@ test('of twenty racing begins exactly maxConcurrent succeed, and a dead owner fr
   const racers = await agents(t, home, 5);
   const race = async (among) => {
     const attempts = among.flatMap((racer) => Array.from({ length: 20 / among.length }, async () => {
-      const id = await racer.begin({ role: 'deploy', maxConcurrent: 3 }).catch(({ code }) => assert.equal(code, 'busy'));
+      const attempt = racer.begin({ role: 'deploy', maxConcurrent: 3 });
+      const id = await attempt.catch(({ code }) => assert.equal(code, 'busy'));
       return id && racer;
     }));
     return (await Promise.all(attempts)).filter(Boolean);
@@ -249,7 +251,8 @@ test('a loop of parents in a damaged log ends no call in a hang', async (t) => {
     { ts: 1, source: 'loop', type: 'run_start', run, parentRunId, runId },
     { ts: 2, source: 'loop', type: 'run_end', run, result: 'no_change', runId },
   ];
-  fs.writeFileSync(path.join(home, 'events.jsonl'), lines([...story('a', 'b', 1), ...story('b', 'a', 2), ...story('c', 'c', 3)]));
+  const events = [...story('a', 'b', 1), ...story('b', 'a', 2), ...story('c', 'c', 3)];
+  fs.writeFileSync(path.join(home, 'events.jsonl'), lines(events));
   const recorder = await Recorder.open(home, { maxRecords: 1 });
   for (const parentRunId of ['a', 'b', 'c']) {
     const run = await recorder.begin({ role: 'loop', parentRunId });
@@ -329,10 +332,12 @@ test('describe tells the whole story of a run that has long left the index', asy
     commit: 'b',
   });
   assert.deepEqual(account.meta, meta);
-  assert.deepEqual(account.stages.map((stage) => [stage.name, stage.spend.amount]), [['edit', 3], ['test', 4], ['edit', 8]]);
+  const stages = account.stages.map((stage) => [stage.name, stage.spend.amount]);
+  assert.deepEqual(stages, [['edit', 3], ['test', 4], ['edit', 8]]);
   assert.equal(account.stages.reduce((time, stage) => time + stage.durationMs, account.stages[0].startedAt), endedAt);
   assert.deepEqual([account.spend.own.amount, account.spend.total.amount], [15, 31]);
-  assert.deepEqual(account.children.map((each) => [each.runId, each.result, each.error]), [[child.id, 'error', 'boom']]);
+  const children = account.children.map((each) => [each.runId, each.result, each.error]);
+  assert.deepEqual(children, [[child.id, 'error', 'boom']]);
   assert.deepEqual(
     account.merges.map((attempt) => [attempt.commit, attempt.result, attempt.reason]),
     [['a', 'merge_conflict', 'merge_conflict'], ['b', 'rejected', 'too large']],

@@ -41,7 +41,8 @@ test('every wait that saw its run alive gets its result, however many end at onc
 test('runs that ended while the clock was ahead do not crowd out those that end now', async (t) => {
   const home = scratch(t);
   const ahead = Date.now() + 7_200_000;
-  const runs = times(50, (index) => ({ id: `${index}`, kind: 'merge', state: 'failed', startedAt: ahead, endedAt: ahead }));
+  const ended = { kind: 'merge', state: 'failed', startedAt: ahead, endedAt: ahead };
+  const runs = times(50, (index) => ({ id: `${index}`, ...ended }));
   fs.writeFileSync(path.join(home, 'runs.json'), JSON.stringify({ runs }));
   const registry = new Registry(home);
   const run = await registry.begin('merge');
@@ -61,7 +62,8 @@ test('what an abort listener records when the recorder is closed still counts', 
   const late = recorder.begin({ role: 'late' });
   await recorder.registry.close();
   const { rows } = await recorder.history.rows();
-  assert.deepEqual(rows.map((row) => [row.role, row.result, row.costUsd]).sort(), [['late', 'user_aborted', 0], ['qa', 'user_aborted', 3]]);
+  const facts = rows.map((row) => [row.role, row.result, row.costUsd]);
+  assert.deepEqual(facts.sort(), [['late', 'user_aborted', 0], ['qa', 'user_aborted', 3]]);
   assert.equal((await late).signal.aborted, true);
   assert.throws(() => run.spend({ cost: 4 }), { code: 'closed' });
 });
@@ -97,7 +99,9 @@ test('waits for a held lock leave the thread pool free, and keep no process from
   const blocked = child(t, async (folder, id) => {
     const { Registry: Own } = require('runcore');
     let failures = 0;
-    for (let count = 0; count < 16; count++) new Own(folder, { lockTimeoutMs: 3_600_000 }).begin('x').catch(() => failures++);
+    for (let count = 0; count < 16; count++) {
+      new Own(folder, { lockTimeoutMs: 3_600_000 }).begin('blocked').catch(() => failures++);
+    }
     const { timedOut } = await new Own(folder).wait(id, { timeoutMs: 100 });
     await require('node:fs/promises').readdir(folder);
     console.log(JSON.stringify({ timedOut, failures }));

@@ -71,7 +71,9 @@ class Recorder {
 
   /** @param {NativeRecorder} recorder */
   constructor(recorder) {
-    if (!(recorder instanceof native.NativeRecorder)) throw invalid('a Recorder is made by `await Recorder.open(home)`');
+    if (!(recorder instanceof native.NativeRecorder)) {
+      throw invalid('a Recorder is made by `await Recorder.open(home)`');
+    }
     const [registry, log, history, ledger] = recorder.parts();
     this.#recorder = recorder;
     this.#owner = new Owner(registry);

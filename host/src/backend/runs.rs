@@ -65,8 +65,9 @@ pub trait RunStore: Debug + Send + Sync {
     /// # Errors
     ///
     /// `lock-timeout`, without a call of `edit`, if one holder keeps the section for `patience`. That is a few
-    /// milliseconds at most: the registry tries again for as long as its caller wants, and starts counting anew whenever
-    /// the error's message names another holder. After any other error the change may or may not have been stored.
+    /// milliseconds at most: the registry tries again for as long as its caller wants, and starts counting anew
+    /// whenever the error's message names another holder. After any other error the change
+    /// may or may not have been stored.
     fn update(&self, patience: Duration, edit: &mut dyn FnMut(&mut Index) -> Result<Edit>) -> Result<()>;
 
     /// Shows that the owner with this name is alive, for as long as the lease is held. It is called within an update,

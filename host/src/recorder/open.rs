@@ -6,14 +6,14 @@ use std::borrow::Borrow;
 use std::path::Path;
 use std::sync::Arc;
 
-use runcore::{Error, INDEX_FILE, LOG_FILE, Result};
+use runcore::{Error, INDEX_FILE, LEDGER_FILE, LOG_FILE, Result};
 
 use super::journal::{Role, RunJournal};
 use super::{Options, Recorder};
 use crate::backend::folder::FileLines;
 use crate::backend::folder::runs::FileRuns;
 use crate::backend::{Backend, Connecting, Folder, connect, is_url, refuse_url};
-use crate::disk::{ExistingFolder, folder_of};
+use crate::disk::{Access, ExistingFolder, folder_of, if_present, uninterrupted};
 use crate::registry::{Journal, RegistryOptions};
 use crate::{Context, Registry};
 
@@ -42,6 +42,13 @@ pub(crate) fn backend_of(home: &Path, options: &Options, context: &Context, role
         if lines.newest()?.is_none() {
             lines.sync()?;
         }
+    }
+    // Opening may write nothing, but a harness that cannot write should find out before its first run.
+    for name in [LOG_FILE, LEDGER_FILE] {
+        let path = home.join(name);
+        let open_if_there = || context.disk.stat(&path).and_then(|_| context.disk.open(&path, Access::Append));
+        let opened = if_present(uninterrupted(open_if_there));
+        opened.map_err(|cause| Error::io("append to", &path, cause))?;
     }
     let disk = Arc::new(ExistingFolder { disk: context.disk.clone(), folder: home.clone() });
     Ok(Arc::new(Folder::new(&home, options.rotate, &Context { disk, ..context.clone() })?))

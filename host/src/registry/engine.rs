@@ -249,7 +249,7 @@ impl Engine {
         Ok(self.row(&index, id)?.map(|row| RunInfo::new(&row, |row| owners.liveness(row), now())))
     }
 
-    /// Why runs of this index should stop. Our own time budgets go by the time that has passed, whatever the clock says.
+    /// Why runs of this index should stop. Our own time budgets go by the time that has passed, not by the clock.
     pub(crate) fn stops<'a>(&self, index: &'a Index) -> Stops<'a, impl Fn(&Row) -> bool + use<>> {
         let watches = self.memory().watches.clone();
         let now = now();

@@ -126,8 +126,8 @@ impl Registry {
         self.0.interrupt();
     }
 
-    /// What has gone wrong since the last call without failing a call: a damaged index that a write set aside, rows that
-    /// a read left out, a run that somebody else had ended, or a call with no price under a budget.
+    /// What has gone wrong since the last call without failing a call: a damaged index that a write set aside, rows
+    /// that a read left out, a run that somebody else had ended, or a call with no price under a budget.
     pub fn take_warnings(&self) -> Vec<Error> {
         if self.0.check_process().is_err() {
             return Vec::new();

@@ -24,7 +24,7 @@ impl LogBatch<'_> {
             self.lacks.limits = self.foreseen_limits();
         }
         self.lacks.merges = !self.merge_ids().is_empty();
-        // Opening only to look takes no lock, and works in a folder that cannot be written.
+        // Opening only to look takes no lock.
         if self.is_opening() && self.is_index_in_order().unwrap_or(false) {
             for request in self.waiting() {
                 if let Request::Recover { reply, .. } = request {
