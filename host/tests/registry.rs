@@ -9,7 +9,7 @@ use runcore_host::registry::*;
 use tempfile::{TempDir, tempdir};
 
 fn open(home: &TempDir) -> Registry {
-    Registry::new(home, &RegistryOptions::default()).unwrap()
+    Registry::new(home, RegistryOptions::default()).unwrap()
 }
 
 fn begin(registry: &Registry) -> Run {

@@ -27,7 +27,7 @@ struct Scene {
 
 fn registry_on(process: &Process) -> Registry {
     let options = RegistryOptions { lock_timeout: Some(Duration::from_millis(200)), ..RegistryOptions::default() };
-    Registry::with_context("/a/home", &options, &process.context()).unwrap()
+    Registry::with_context("/a/home", options, &process.context()).unwrap()
 }
 
 impl Scene {

@@ -23,7 +23,7 @@ fn in_child(child: impl FnOnce()) {
 #[test]
 fn a_child_that_drops_its_handles_neither_ends_its_parents_runs_nor_keeps_them_alive() {
     let home = tempfile::tempdir().unwrap();
-    let open = || Registry::new(&home, &RegistryOptions::default()).unwrap();
+    let open = || Registry::new(&home, RegistryOptions::default()).unwrap();
     let [(mut reports, mut reporter), (mut parent_orders, mut to_parent), (mut child_orders, mut to_child)] =
         [(); 3].map(|()| pipe().unwrap());
     in_child(|| {

@@ -65,7 +65,7 @@ impl Actor {
         let process = machine.spawn();
         let options = RegistryOptions { max_records: Some(1000), lock_timeout: Some(Duration::ZERO) };
         Self {
-            registry: Registry::with_context("/a/home", &options, &process.context()).unwrap(),
+            registry: Registry::with_context("/a/home", options, &process.context()).unwrap(),
             process,
             runs: vec![],
         }

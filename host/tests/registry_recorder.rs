@@ -17,7 +17,7 @@ const HOME: &str = "/home";
 const INDEX: &str = "/home/runs.json";
 
 fn plain(process: &Process) -> Registry {
-    Registry::with_context(HOME, &RegistryOptions::default(), &process.context()).unwrap()
+    Registry::with_context(HOME, RegistryOptions::default(), &process.context()).unwrap()
 }
 
 /// A recorded run whose owner has been killed.
