@@ -82,6 +82,9 @@ impl TumwaterEvents {
     }
 }
 
+/// The index of the pin that a run claims. Then, if it has a verdict, those of the pin and the outcome that give it.
+type Claim = (u32, Option<u32>, Option<u32>);
+
 #[napi]
 #[derive(Default)]
 pub struct TumwaterMerges(MergeIndex);
@@ -113,8 +116,7 @@ impl TumwaterMerges {
         guarded(|| cells::read(outcomes, text, add))
     }
 
-    /// If the run claims a pin, the index of that pin. Then, if it has a verdict, those of the pin and the outcome that
-    /// give it.
+    /// Gives nothing if the run claims no pin.
     #[napi]
     pub fn resolve(
         &mut self,
@@ -123,7 +125,7 @@ impl TumwaterMerges {
         started: f64,
         floor: f64,
         top: Option<f64>,
-    ) -> Answer<Option<(u32, Option<u32>, Option<u32>)>> {
+    ) -> Answer<Option<Claim>> {
         guarded(|| {
             let resolution = self.0.resolve(QueuedRun { ended, is_held, started, floor, top })?;
             let (pin, outcome) = resolution.verdict.unzip();
