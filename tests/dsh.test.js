@@ -65,7 +65,7 @@ test('a whole merge: two rounds, a pause for approval, two budgets and a restore
     const { childId } = answer;
     if (approval) {
       pending.push({ pair, parentRunId: run.id });
-    } else {
+    } else if (answer.kind === 'ok') {
       await enter('author', 0);
       answer = await channel.continueTurn(childId, `author ${pair.name} ${pair.pace}`, limits);
       if (answer.kind === 'ok') await enter('commit', 1);
