@@ -13,9 +13,12 @@ const { median, ratio, row, table, time } = require('./report.js');
 
 const CALLS = 20;
 const SECONDS = 4;
-const ROOT = path.join(__dirname, '..');
+const GENERATOR = path.join(__dirname, '../tests/workloads/recorder-year.cjs');
+const COMMAND = path.join(__dirname, '../node/bin/runcore.js');
 
+/** The role is called `runcore` too, so by default that schema would come first. */
 const PLAIN_TABLES = `
+  SET search_path = public;
   CREATE TABLE runs (id text PRIMARY KEY, role text, model text, started timestamptz, ended timestamptz, result text,
     duration_ms bigint, tokens bigint, cost numeric);
   CREATE TABLE calls (key text UNIQUE, run text, root text, ts timestamptz, model text, input bigint, output bigint,
@@ -24,7 +27,7 @@ const PLAIN_TABLES = `
 
 /** @param {string} url */
 async function connect(url) {
-  const client = new (rival('pg').Client)({ connectionString: url });
+  const client = new (rival('pg').Client)({ connectionString: url, options: '-c search_path=public' });
   await client.connect();
   return client;
 }
@@ -35,14 +38,18 @@ async function recorderOn(url, awaitsEachCall) {
   return async () => {
     const run = await recorder.begin({ role: 'feature', model: 'large' });
     for (let call = 0; call < CALLS; call++) {
-      const stored = run.spend({ tokens: { input: 1200, output: 300, cacheRead: 9000 }, cost: 0.01, key: `${run.id}/${call}` });
+      const tokens = { input: 1200, output: 300, cacheRead: 9000 };
+      const stored = run.spend({ tokens, cost: 0.01, key: `${run.id}/${call}` });
       if (awaitsEachCall) await stored;
     }
     await run.end({ state: 'succeeded' });
   };
 }
 
-/** Each side connects, and gives a function that records one run. @type {Record<string, (url: string) => Promise<() => Promise<void>>>} */
+/**
+ * Each side connects, and gives a function that records one run.
+ * @type {Record<string, (url: string) => Promise<() => Promise<void>>>}
+ */
 const SIDES = {
   runcore: (url) => recorderOn(url, false),
   awaited: (url) => recorderOn(url, true),
@@ -54,13 +61,18 @@ const SIDES = {
     return async () => {
       const id = randomUUID();
       await client.query({ name: 'begin', text: begin, values: [id] });
-      for (let call = 0; call < CALLS; call++) await client.query({ name: 'spend', text: spend, values: [`${id}/${call}`, id] });
+      for (let call = 0; call < CALLS; call++) {
+        await client.query({ name: 'spend', text: spend, values: [`${id}/${call}`, id] });
+      }
       await client.query({ name: 'end', text: end, values: [id, 10_500 * CALLS, 0.01 * CALLS] });
     };
   },
 };
 
-/** One of the processes that record. It warms up, waits for the start and reports its rate. @param {string} side @param {string} url */
+/**
+ * One of the processes that record. It warms up, waits for the start and reports its rate.
+ * @param {string} side @param {string} url
+ */
 async function work(side, url) {
   const recordRun = await SIDES[side](url);
   for (let run = 0; run < 20; run++) await recordRun();
@@ -85,7 +97,8 @@ async function runsPerSecond(server, side, processes) {
 
 async function fleet() {
   const server = await Server.create({ settings: { max_connections: '200' } });
-  table(`Whole runs of ${CALLS} calls a second, on PostgreSQL`, 'Processes', 'runcore', 'plain pg', 'Ratio', 'runcore, awaiting each call');
+  const columns = ['Processes', 'runcore', 'plain pg', 'Ratio', 'runcore, awaiting each call'];
+  table(`Whole runs of ${CALLS} calls a second, on PostgreSQL`, ...columns);
   for (const processes of [1, 4, 8, 16]) {
     const ours = await runsPerSecond(server, 'runcore', processes);
     const theirs = await runsPerSecond(server, 'plain', processes);
@@ -97,7 +110,8 @@ async function fleet() {
 
 /** The rival gets the easier job: its rows have repeated keys and verdicts resolved beforehand. */
 const FILL_PLAIN_TABLES = `
-  INSERT INTO runs SELECT id, role, model, started_at, ended_at, result, duration_ms, tokens, cost_usd FROM runcore.runs;
+  INSERT INTO runs SELECT id, role, model, started_at, ended_at, result, duration_ms, tokens, cost_usd
+    FROM runcore.runs;
   INSERT INTO calls SELECT key, run_id, call #>> '{runPath,0}', ts, calls.model, input_tokens, output_tokens,
     cache_read_tokens, cost_usd, result = 'error' FROM runcore.calls LEFT JOIN runs ON id = run_id ORDER BY ts;
   VACUUM ANALYZE`;
@@ -109,14 +123,25 @@ const SUMS = 'sum(cost) AS n, count(*), sum(input), sum(output), sum(cache_read)
  * @typedef {{ name: string, ours: (recorder: Recorder) => Promise<number>, sql?: string }} Question
  */
 
-/** The questions of `scale.cjs`. Each side's answer is one number, the sum of the column `n`. @param {Expected} expected @returns {Question[]} */
+/**
+ * The questions of `scale.cjs`. Each side's answer is one number: for SQL, the sum of the column `n`.
+ * @param {Expected} expected @returns {Question[]}
+ */
 function questions({ since, oldTree }) {
   /** @param {import('../node/types/index').SpendQuery} query */
-  const spend = (query) => async (/** @type {Recorder} */ recorder) => (await recorder.ledger.rollup(query)).total.amount;
+  const spend = (query) => async (/** @type {Recorder} */ { ledger }) => (await ledger.rollup(query)).total.amount;
   const lastDay = `to_timestamp(${since / 1000})`;
   return [
-    { name: 'budget of the last day', ours: spend({ since, budget: 500 }), sql: `SELECT model, ${SUMS} FROM calls WHERE ts >= ${lastDay} GROUP BY 1` },
-    { name: 'spend of an old tree', ours: spend({ where: { run: oldTree.id } }), sql: `SELECT model, ${SUMS} FROM calls WHERE root = '${oldTree.id}' GROUP BY 1` },
+    {
+      name: 'budget of the last day',
+      ours: spend({ since, budget: 500 }),
+      sql: `SELECT model, ${SUMS} FROM calls WHERE ts >= ${lastDay} GROUP BY 1`,
+    },
+    {
+      name: 'spend of an old tree',
+      ours: spend({ where: { run: oldTree.id } }),
+      sql: `SELECT model, ${SUMS} FROM calls WHERE root = '${oldTree.id}' GROUP BY 1`,
+    },
     { name: 'all spend by model', ours: spend({ by: 'model' }), sql: `SELECT model, ${SUMS} FROM calls GROUP BY 1` },
     {
       name: 'all spend by day',
@@ -131,7 +156,8 @@ function questions({ since, oldTree }) {
     {
       name: 'all runs by role',
       ours: async ({ history }) => (await history.summary()).total.runs,
-      sql: "SELECT role, count(*) AS n, count(*) FILTER (WHERE result = 'changed'), sum(tokens), sum(cost), sum(duration_ms) FROM runs GROUP BY 1",
+      sql: `SELECT role, count(*) AS n, count(*) FILTER (WHERE result = 'changed'), sum(tokens), sum(cost),
+        sum(duration_ms) FROM runs GROUP BY 1`,
     },
     { name: 'pending merges', ours: async (recorder) => (await recorder.pendingMerges()).length },
   ];
@@ -168,10 +194,10 @@ async function timeTheirs(url, sql) {
 
 /** A database with some days of records. @param {Server} server @param {string} home @param {string[]} options */
 function loadRecords(server, home, options) {
-  const generated = execFileSync(process.execPath, [path.join(ROOT, 'tests/workloads/recorder-year.cjs'), home, ...options]);
+  const generated = execFileSync(process.execPath, [GENERATOR, home, ...options]);
   const url = server.newDatabase();
   const start = performance.now();
-  execFileSync(process.execPath, [path.join(ROOT, 'node/bin/runcore.js'), 'copy', home, url], { stdio: ['ignore', 'ignore', 2] });
+  execFileSync(process.execPath, [COMMAND, 'copy', home, url], { stdio: ['ignore', 'ignore', 2] });
   const copyMs = performance.now() - start;
   fs.rmSync(home, { recursive: true });
   return { url, copyMs, questions: questions(JSON.parse(generated.toString())) };
@@ -181,7 +207,8 @@ function loadRecords(server, home, options) {
 async function database(scratch, seed) {
   const days = Number(process.env.RUNCORE_BENCH_DAYS ?? 365);
   const server = await Server.create({ settings: { max_wal_size: '4GB', work_mem: '64MB' } });
-  const load = (/** @type {number} */ length) => loadRecords(server, path.join(scratch, 'to-copy'), ['--days', `${length}`, '--seed', `${seed}`]);
+  const home = path.join(scratch, 'to-copy');
+  const load = (/** @type {number} */ n) => loadRecords(server, home, ['--days', `${n}`, '--seed', `${seed}`]);
   const tenth = load(days / 10);
   const year = load(days);
   const size = server.psql(year.url, 'SELECT pg_size_pretty(pg_database_size(current_database()))');
@@ -193,7 +220,9 @@ async function database(scratch, seed) {
     const small = await timeOurs(tenth.url, tenth.questions[index]);
     const ours = await timeOurs(year.url, question);
     const theirs = question.sql ? await timeTheirs(year.url, question.sql) : undefined;
-    if (theirs && Math.abs(ours.answer - theirs.answer) > 1e-6) throw new Error(`${question.name}: ${ours.answer} is not ${theirs.answer}`);
+    if (theirs && Math.abs(ours.answer - theirs.answer) > 1e-6) {
+      throw new Error(`${question.name}: ${ours.answer} is not ${theirs.answer}`);
+    }
     for (const call of /** @type {const} */ (['first', 'again'])) {
       const beside = theirs ? [time(theirs[call]), ratio(theirs[call], ours[call])] : ['', ''];
       row(`${question.name} (${call})`, time(small[call]), time(ours[call]), ...beside);

@@ -146,7 +146,8 @@ class Server {
     });
     fs.closeSync(log);
     this.#process = server;
-    this.#watchdog = spawn('sh', ['-c', WATCHDOG, 'watchdog', `${server.pid}`, this.folder], { stdio: ['pipe', 'ignore', 'ignore'] });
+    const watchdog = ['-c', WATCHDOG, 'watchdog', `${server.pid}`, this.folder];
+    this.#watchdog = spawn('sh', watchdog, { stdio: ['pipe', 'ignore', 'ignore'] });
     const isReady = ['-q', '-h', '127.0.0.1', '-p', String(this.port), '-U', 'admin', '-d', 'postgres'];
     while (spawnSync(path.join(this.#programs, 'pg_isready'), isReady).status !== 0) {
       if (server.exitCode !== null) throw new Error(`the server did not start:\n${fs.readFileSync(logFile, 'utf8')}`);
@@ -168,10 +169,11 @@ class Server {
     fs.rmSync(this.folder, { recursive: true, force: true, maxRetries: 10 });
   }
 
-  /** Runs SQL through psql, and gives the rows as lines of `|`-separated text. @param {string} url @param {string} sql */
+  /** Runs SQL, and gives the rows as lines of `|`-separated text. @param {string} url @param {string} sql */
   psql(url, sql) {
     const options = ['-X', '-q', '-A', '-t', '-v', 'ON_ERROR_STOP=1', '-d', url];
-    return execFileSync(path.join(this.#programs, 'psql'), options, { input: sql, encoding: 'utf8', stdio: 'pipe' }).trim();
+    const psql = path.join(this.#programs, 'psql');
+    return execFileSync(psql, options, { input: sql, encoding: 'utf8', stdio: 'pipe' }).trim();
   }
 
   /** The same, as the superuser. @param {string} sql */

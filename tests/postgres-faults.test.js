@@ -171,9 +171,10 @@ test('through kills, a restart and a crash, nothing acknowledged is lost or doub
 
   const { events } = await reader.log.read();
   const ofType = (type) => events.filter((event) => event.type === type);
+  const wholeEnds = ofType('run_end').filter((end) => end.result === 'no_change' && end.costUsd === 3);
   const stored = [
     ...server.psql(url, 'SELECT tag FROM runcore.calls').split('\n').map((tag) => `call ${tag}`),
-    ...ofType('run_end').filter((end) => end.result === 'no_change' && end.costUsd === 3).map((end) => `end ${end.runId}`),
+    ...wholeEnds.map((end) => `end ${end.runId}`),
   ];
   const acknowledged = workers.flatMap((worker) => worker.output().trim().split('\n'));
   assert.equal(new Set(stored).size, stored.length);

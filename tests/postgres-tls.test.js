@@ -21,12 +21,14 @@ function makeCertificate(name, ...options) {
 }
 
 const test = withServer(() => {
-  const signed = ['-CA', file('authority.crt'), '-CAkey', file('authority.key'), '-addext', 'basicConstraints=CA:FALSE'];
+  const authority = ['-CA', file('authority.crt'), '-CAkey', file('authority.key')];
+  const signed = [...authority, '-addext', 'basicConstraints=CA:FALSE'];
   makeCertificate('authority');
   makeCertificate('stranger');
   makeCertificate('server', ...signed, '-addext', 'subjectAltName=DNS:localhost');
   makeCertificate('runcore', ...signed);
-  const files = Object.fromEntries(['server.crt', 'server.key', 'authority.crt'].map((name) => [name, fs.readFileSync(file(name))]));
+  const names = ['server.crt', 'server.key', 'authority.crt'];
+  const files = Object.fromEntries(names.map((name) => [name, fs.readFileSync(file(name))]));
   const access = 'hostssl by_certificate all 127.0.0.1/32 cert\nhostssl all all 127.0.0.1/32 scram-sha-256\n';
   return { settings: { ssl: 'on', ssl_ca_file: 'authority.crt' }, files: { ...files, 'pg_hba.conf': access } };
 });

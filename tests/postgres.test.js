@@ -110,7 +110,8 @@ test('spend and append check their argument and return while the network is sile
   const run = await recorder.begin({ role: 'qa', budgetUsd: 50 });
   proxy.fallSilent();
   assert.throws(() => run.spend({ cost: -1 }), { code: 'invalid-argument' });
-  const stored = Promise.all([run.spend({ cost: 1 }), recorder.ledger.append({ cost: 2 }), recorder.log.append({ type: 'x' })]);
+  const { ledger, log } = recorder;
+  const stored = Promise.all([run.spend({ cost: 1 }), ledger.append({ cost: 2 }), log.append({ type: 'x' })]);
   assert.equal(await Promise.race([stored, sleep(100, 'waiting')]), 'waiting');
   proxy.cutOff();
   proxy.mend();
@@ -134,7 +135,8 @@ test('close and the end of a process wait for what is queued', async (t, url, se
   closed.ledger.append({ cost: 1 });
   await closed.close();
   assert.equal(server.psql(url, 'SELECT sum(cost_usd) FROM runcore.calls'), '1');
-  const others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'runcore'";
+  const others = `SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'runcore'`;
   await until(() => server.psql(url, others) === '0');
 
   const work = async (home) => void (await require('runcore').Recorder.open(home)).ledger.append({ cost: 2 });
@@ -287,7 +289,8 @@ test('a database that the first version of the schema wrote still opens', async 
   server.psql(url, fs.readFileSync(path.join(__dirname, 'fixtures/postgres/version-1.sql'), 'utf8'));
   const recorder = await open(t, url);
   const { rows } = await recorder.history.rows();
-  assert.deepEqual(rows.map((row) => [row.role, row.result, row.costUsd]), [['qa', 'error', 0.5], ['feature', 'changed', 0.25]]);
+  const outcomes = rows.map((row) => [row.role, row.result, row.costUsd]);
+  assert.deepEqual(outcomes, [['qa', 'error', 0.5], ['feature', 'changed', 0.25]]);
   assert.equal((await recorder.registry.list()).length, 2);
   assert.equal((await recorder.begin({ role: 'qa' })).number, 2);
 });

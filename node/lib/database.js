@@ -28,7 +28,7 @@ class Receipts {
     this.#store = store;
   }
 
-  /** Fulfilled once all that is queued now is stored. A failure is also a warning, since the caller need not await it. */
+  /** Fulfilled once all that is queued now is stored. A failure is also a warning, as nobody need await it. */
   stored() {
     if (this.#next) return this.#next;
     this.#next = this.#latest.then(() => {

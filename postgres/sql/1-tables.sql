@@ -138,7 +138,8 @@ DECLARE
   head runcore.streams;
 BEGIN
   FOREACH chunk IN ARRAY chunks LOOP
-    UPDATE runcore.streams SET length = length + octet_length(chunk) WHERE name = to_stream RETURNING * INTO STRICT head;
+    UPDATE runcore.streams SET length = length + octet_length(chunk) WHERE name = to_stream
+    RETURNING * INTO STRICT head;
     INSERT INTO runcore.lines VALUES (head.generation, head.length - octet_length(chunk), chunk);
   END LOOP;
 END $$;
@@ -153,7 +154,8 @@ BEGIN
   END IF;
   SELECT slot INTO free_slot FROM runcore.flushes WHERE stream = of_stream LIMIT 1 FOR UPDATE SKIP LOCKED;
   IF NOT FOUND THEN
-    SELECT slot INTO free_slot FROM runcore.flushes WHERE stream = of_stream AND slot = pg_backend_pid() % 32 FOR UPDATE;
+    SELECT slot INTO free_slot FROM runcore.flushes
+    WHERE stream = of_stream AND slot = pg_backend_pid() % 32 FOR UPDATE;
   END IF;
   UPDATE runcore.flushes SET generation = head.generation, length = head.length
   FROM runcore.streams AS head WHERE head.name = of_stream AND stream = of_stream AND slot = free_slot;
@@ -235,7 +237,8 @@ BEGIN
   END IF;
   UPDATE runcore.run_index SET version = version + 1, frame = new_frame
   RETURNING version INTO STRICT new_version;
-  INSERT INTO runcore.run_rows SELECT key, id, new_version, json FROM unnest(keys, ids, jsons) AS changed (key, id, json)
+  INSERT INTO runcore.run_rows SELECT key, id, new_version, json
+  FROM unnest(keys, ids, jsons) AS changed (key, id, json)
   ON CONFLICT (key) DO UPDATE SET version = excluded.version, json = excluded.json;
   IF new_version % 1024 = 0 THEN
     DELETE FROM runcore.run_rows WHERE version <= new_version - 1024 AND json IS NULL;
@@ -321,5 +324,6 @@ CREATE FUNCTION runcore.retain_index_tables(of_stream text, kept bigint[]) RETUR
 BEGIN
   SET LOCAL synchronous_commit = off;
   DELETE FROM runcore.index_tables WHERE stream = of_stream AND retired_at < now() - interval '1 minute';
-  UPDATE runcore.index_tables SET retired_at = now() WHERE stream = of_stream AND retired_at IS NULL AND id <> ALL (kept);
+  UPDATE runcore.index_tables SET retired_at = now()
+  WHERE stream = of_stream AND retired_at IS NULL AND id <> ALL (kept);
 END $$;

@@ -92,7 +92,10 @@ async function proxyTo(url) {
   };
 }
 
-/** @param {net.Socket} client @param {net.Socket} server @param {Buffer} requests @param {string} text @param {Moment} moment */
+/**
+ * @param {net.Socket} client @param {net.Socket} server @param {Buffer} requests
+ * @param {string} text @param {Moment} moment
+ */
 async function cut(client, server, requests, text, moment) {
   if (moment === 'late') {
     client.destroy();
