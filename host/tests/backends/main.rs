@@ -24,3 +24,12 @@ mod memory {
         case(&|| Arc::new(memory.clone()));
     });
 }
+
+#[cfg(not(feature = "postgres"))]
+#[test]
+fn a_build_without_postgres_refuses_a_url() {
+    let error = runcore_host::Recorder::open("postgres://me:s3cret@127.0.0.1/records", Default::default()).unwrap_err();
+    assert!(error.to_string().contains("feature `postgres`"), "{error}");
+    assert!(!format!("{error:?}").contains("s3cret"));
+    assert!(!std::path::Path::new("postgres:").exists());
+}
