@@ -805,9 +805,9 @@ runcore_status runcore_run_settle(const runcore_run *run, int state, const char 
 // Frees a run. If it has not ended, it fails.
 void runcore_run_free(runcore_run *run);
 
-// Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
+// Opens the records in a folder, which it makes if need be, or at a postgres:// URL. It ends the runs of dead owners.
 //
-// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs}
+// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs, graceMs}
 runcore_status runcore_recorder_open(const char *home, const char *options, runcore_recorder **out);
 
 // A new handle to the recorder's registry.

@@ -28,9 +28,9 @@ fn offer(merge: impl Into<Option<Merge>>, out: Option<&mut MaybeUninit<*mut runc
     }
 }
 
-/// Opens the records in a folder, making it if need be, and ends the runs whose owners have died.
+/// Opens the records in a folder, which it makes if need be, or at a postgres:// URL. It ends the runs of dead owners.
 ///
-/// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs}
+/// options: {prices, priceList, dailyBudgetUsd, timeZone, rotate, maxRecords, lockTimeoutMs, graceMs}
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_open(
     home: Utf8,
