@@ -32,13 +32,15 @@ function fuzz() {
   return targets.every((target) => run('cargo', 'fuzz', 'run', '--sanitizer=none', '--debug-assertions', target, '--', ...options));
 }
 
+const BASELINE_TESTS = ['tumwater', 'amicus', 'dsh'].map((name) => `drop-ins/${name}-baseline`);
+
 /** Each gives whether it passed, or why it did not run. @type {Record<string, () => boolean | string>} */
 const PARTS = {
   faults: () => run('cargo', 'test', '--workspace', '--', '--include-ignored'),
-  seeds: () => (process.env.RUNCORE_BASELINE ? nodeTests('baseline') : 'skipped: RUNCORE_BASELINE is not set'),
-  kills: () => nodeTests('kills'),
-  limits: () => nodeTests('limits'),
-  soak: () => nodeTests('soak'),
+  seeds: () => (process.env.RUNCORE_BASELINE ? nodeTests(...BASELINE_TESTS) : 'skipped: RUNCORE_BASELINE is not set'),
+  kills: () => nodeTests('faults/kills'),
+  limits: () => nodeTests('faults/limits'),
+  soak: () => nodeTests('faults/soak'),
   fuzz,
 };
 
