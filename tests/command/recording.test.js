@@ -100,6 +100,31 @@ commandTest('exec stops a program whose time is up', onUnix, (t, runcore) => {
   assert.equal(lastRow(runcore, cwd).result, 'timed_out');
 });
 
+commandTest('a program that tidies up after a stop has not succeeded', onUnix, async (t, runcore) => {
+  const tidy = [process.execPath, '-e', `${listener()[2]}; process.on('SIGTERM', () => process.exit(0));`];
+  const { home, exec, id } = await startExec(t, runcore, [], tidy);
+  runcore(['cancel', id, home]);
+  assert.deepEqual(await exec.closed, [143, null]);
+});
+
+commandTest('a nested exec has less time than the one around it', onUnix, (t, runcore) => {
+  const inner = 'runcore exec --role inner -- printenv RUNCORE_KILL_AFTER_MS';
+  assert.equal(runcore.shell(`runcore exec --role outer --kill-after 4s -- ${inner}`, { cwd: scratch(t) }).stdout, '2000\n');
+});
+
+commandTest("record keeps a response's provider and cost, and never its content", (t, runcore) => {
+  const home = scratch(t);
+  const usage = { input_tokens: 10, output_tokens: 5 };
+  runcore(['record', home], { input: lines([
+    { id: 'a', model: 'm', provider: 'groq', usage, cost: 1, choices: ['secret'] },
+    { type: 'result', result: 'secret', total_cost_usd: 0.5, usage },
+  ]) });
+  const ledger = fs.readFileSync(path.join(home, 'spend-ledger.jsonl'), 'utf8');
+  assert.match(ledger, /"provider":"groq"/);
+  assert.doesNotMatch(ledger, /secret/);
+  assert.equal(runcore.json(['spend', home]).total.amount, 1.5);
+});
+
 commandTest('exec stops a program that has spent its budget', onUnix, async (t, runcore) => {
   const { home, exec, id } = await startExec(t, runcore, ['--budget', '1'], listener());
   runcore(['record', home, '--run', id], { input: '{"cost":1.5}' });

@@ -83,6 +83,37 @@ test('a Recorder whose folder has vanished gives errors, and goes on once it is 
   assert.deepEqual(await results(recorder), [['no_change', 2]]);
 });
 
+test('a Recorder does not start afresh in a folder that holds only its side index', unix, async (t) => {
+  const { recorder, home, file } = await open(t);
+  t.mock.method(process, 'emitWarning', () => {});
+  const run = await recorder.begin({ role: 'feature' });
+  run.spend({ cost: 2 });
+  fs.renameSync(home, `${home}.away`);
+  fs.mkdirSync(file('.runcore-index'), { recursive: true });
+  for (const call of [() => run.spend({ cost: 1 }), () => recorder.begin({ role: 'a' }), () => recorder.ledger.rollup()]) {
+    await assert.rejects(async () => call(), { code: 'io', message: /vanished/ });
+  }
+  assert.deepEqual(fs.readdirSync(home), ['.runcore-index']);
+
+  fs.cpSync(`${home}.away`, home, { recursive: true });
+  await run.end({ state: 'succeeded' });
+  assert.deepEqual(await results(recorder), [['no_change', 2]]);
+});
+
+test('a backup that is restored under a live Recorder leaves no ghost and reuses no number', unix, async (t) => {
+  const { recorder, home } = await open(t);
+  const ended = await recorder.begin({ role: 'feature' });
+  fs.cpSync(home, `${home}.backup`, { recursive: true });
+  await ended.end({ state: 'succeeded' });
+  await recorder.begin({ role: 'feature' });
+  fs.rmSync(home, { recursive: true });
+  fs.renameSync(`${home}.backup`, home);
+
+  assert.equal((await recorder.begin({ role: 'feature', maxConcurrent: 2 })).number, 3);
+  assert.equal((await recorder.registry.find(ended.id)).state, 'failed');
+  await recorder.close();
+});
+
 test('an owner that was taken for dead is told to stop, and cannot end its run again', async (t) => {
   const { recorder, file } = await open(t);
   const warned = t.mock.method(process, 'emitWarning', () => {});

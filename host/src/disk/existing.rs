@@ -1,9 +1,11 @@
-//! A disk on which one folder must be there.
+//! A disk on which one folder of records must be there.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use runcore::{INDEX_FILE, LEDGER_FILE, LOG_FILE};
 
 use super::{Access, Disk, File, Stat};
 
@@ -14,16 +16,17 @@ pub(crate) struct ExistingFolder {
 }
 
 impl ExistingFolder {
+    /// The folder alone is not enough: `git stash -u` leaves it behind, for the sake of the ignored side index.
     fn check(&self) -> io::Result<()> {
-        match self.disk.stat(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(io::Error::other("the recorder's folder has vanished since it was opened"))
-            }
-            _ => Ok(()),
+        let is_missing =
+            |name| self.disk.stat(&self.folder.join(name)).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        if [LEDGER_FILE, LOG_FILE, INDEX_FILE].into_iter().all(is_missing) {
+            return Err(io::Error::other("the recorder's files have vanished since it was opened"));
         }
+        Ok(())
     }
 
-    /// A missing file is only that while the folder is there.
+    /// A missing file is only that while the others are there.
     fn explained<T>(&self, result: io::Result<T>) -> io::Result<T> {
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
             self.check()?;
@@ -34,7 +37,11 @@ impl ExistingFolder {
 
 impl Disk for ExistingFolder {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
-        self.explained(self.disk.open(path, access))
+        match access {
+            Access::Read | Access::Update => self.explained(self.disk.open(path, access)),
+            // These make a file that is missing, so they would not notice.
+            _ => self.check().and_then(|()| self.disk.open(path, access)),
+        }
     }
 
     fn stat(&self, path: &Path) -> io::Result<Stat> {

@@ -149,6 +149,11 @@ impl Engine {
         Ok(Arc::new(Watch::new(row.id.clone(), timeout)))
     }
 
+    /// Whether this registry began a row.
+    pub(crate) fn owns(&self, row: &Row) -> bool {
+        row.owner_lock() == Some(&self.owner_name)
+    }
+
     /// Starts to look out for a run that a commit is about to store, and shows that its owner is alive.
     pub(crate) fn admit(&self, watch: &Arc<Watch>, index: &Index) -> Result<()> {
         let mut lease = locked(&self.lease);

@@ -23,6 +23,11 @@ use system::Signals;
 const PROGRAM_PAUSE: Duration = Duration::from_millis(10);
 const RECORDS_PAUSE: Duration = Duration::from_millis(200);
 
+/// Tells a nested `exec` how many milliseconds it has between SIGTERM and SIGKILL.
+const GRACE_VARIABLE: &str = "RUNCORE_KILL_AFTER_MS";
+
+/// As if SIGTERM had ended the program.
+const STOPPED: Status = Status(128 + 15);
 /// `EX_TEMPFAIL`: a limit kept the program from starting, and a later try may work.
 const REFUSED: Status = Status(75);
 /// As a shell has them.
@@ -113,8 +118,10 @@ impl Exec {
         };
         let (exit, stop) = self.supervise(child, &run, signals).map_err(|error| Failure::io("wait", error))?;
         end(ending(exit, stop));
-        if !matches!(stop, Some(Stop::Records(_))) {
-            system::die_as_child_did(exit);
+        match stop {
+            Some(Stop::Records(_)) if exit.success() => return Ok(STOPPED),
+            Some(Stop::Records(_)) => {}
+            Some(Stop::Signal) | None => system::die_as_child_did(exit),
         }
         Ok(system::status_of(exit))
     }
@@ -134,10 +141,17 @@ impl Exec {
         }
     }
 
+    /// A nested `exec` must kill its program before it is killed itself, or that program would run on.
+    fn grace(&self) -> Duration {
+        let outer = std::env::var(GRACE_VARIABLE).ok().and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
+        outer.map_or(self.kill_after, |outer| self.kill_after.min(outer / 2))
+    }
+
     fn spawn(&self, home: &Home, run: &RecordedRun) -> io::Result<Child> {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
         command.env(HOME_VARIABLE, home.absolute()?).env(RUN_VARIABLE, run.id().to_string());
+        command.env(GRACE_VARIABLE, self.grace().as_millis().to_string());
         system::pass_streams();
         command.spawn()
     }
@@ -161,7 +175,7 @@ impl Exec {
             if let Some(exit) = exit {
                 return Ok((exit, stop));
             }
-            if terminated_at.is_some_and(|since| since.elapsed() >= self.kill_after) {
+            if terminated_at.is_some_and(|since| since.elapsed() >= self.grace()) {
                 child.kill()?;
             } else if terminated_at.is_none() && checked_at.elapsed() >= RECORDS_PAUSE {
                 checked_at = Instant::now();

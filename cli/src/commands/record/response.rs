@@ -25,14 +25,19 @@ const RESPONSE_KEYS: &[&str] = &[
 ];
 
 /// Keys of a row that a script may have added to a response.
-const ADDED_KEYS: &[&str] = &["key", "tag", "project", "stage", "op", "ts"];
+const ADDED_KEYS: &[&str] =
+    &["key", "tag", "project", "stage", "op", "ts", "provider", "serviceTier", "tokens", "cost"];
+
+/// Keys that come only with a model's words, so that the line is a response whatever else it has.
+const CONTENT_KEYS: &[&str] = &["choices", "content", "candidates", "total_cost_usd"];
 
 /// The row for a line of input. Of a response it keeps the id, the model and the usage, and never the content.
 pub fn row_of(json: &[u8]) -> Result<Object, String> {
     let object: Object = serde_json::from_slice(json)
         .map_err(|error| if error.is_data() { "not a JSON object" } else { "not valid JSON" }.to_owned())?;
     let has = |key: &str| object.contains_key(key);
-    let is_response = RESPONSE_KEYS.iter().any(|key| has(key)) && !has("tokens") && !has("cost");
+    let has_any = |keys: &[&str]| keys.iter().any(|key| has(key));
+    let is_response = has_any(CONTENT_KEYS) || (has_any(RESPONSE_KEYS) && !has_any(&["tokens", "cost"]));
     if is_response {
         return row_of_response(&object).ok_or_else(|| "this response has no usage".into());
     }
@@ -53,8 +58,13 @@ fn row_of_response(response: &Object) -> Option<Object> {
         let values = [response, &inner].into_iter().flat_map(|object| keys.iter().filter_map(|&key| object.get(key)));
         values.into_iter().find(|value| value.get() != "null").cloned()
     };
-    let mut row =
-        Object::from([("usage".to_owned(), find(&["totalUsage", "usage", "usageMetadata", "usage_metadata"])?)]);
+    let mut row = Object::new();
+    if let Some(usage) = find(&["totalUsage", "usage", "usageMetadata", "usage_metadata"]) {
+        row.insert("usage".into(), usage);
+    }
+    if let Some(cost) = find(&["total_cost_usd"]) {
+        row.insert("cost".into(), cost);
+    }
     if let Some(model) = find(&["model", "modelVersion", "model_version", "modelId"]) {
         row.insert("model".into(), model);
     }
@@ -66,5 +76,5 @@ fn row_of_response(response: &Object) -> Option<Object> {
     }
     let added = response.iter().filter(|(key, _)| ADDED_KEYS.contains(&key.as_str()));
     row.extend(added.map(|(key, value)| (key.clone(), value.clone())));
-    Some(row)
+    ["usage", "tokens", "cost"].into_iter().any(|key| row.contains_key(key)).then_some(row)
 }

@@ -31,9 +31,15 @@ impl LogBatch<'_> {
         }
 
         let recovers = self.recovers();
+        let open = self.open.iter().map(|run| &run.record.id);
+        let in_hand = OrderedSet::from_iter(open.chain(self.begins().map(|request| &request.row.id)));
         let is_abandoned = |row: &&Row| {
-            let may_be_dead = recovers && row.is_running() && row.is_recorded();
-            is_end_unlogged(row) || (may_be_dead && owners.liveness(row) == Liveness::Dead)
+            if !row.is_running() || !row.is_recorded() {
+                return is_end_unlogged(row);
+            }
+            // A restored backup can bring back a run that we have ended. Nobody else would end it while we live.
+            let is_forgotten = self.engine.owns(row) && !in_hand.contains(&row.id);
+            is_forgotten || (recovers && owners.liveness(row) == Liveness::Dead)
         };
         let abandoned = Vec::from_iter(index.rows().filter(is_abandoned).map(|row| row.id.clone()));
         self.confirm_in_log(index, &abandoned);
@@ -202,7 +208,10 @@ impl LogBatch<'_> {
             None => {
                 let role = &request.row.kind;
                 let in_log = || self.known.numbers.as_ref()?.replay.counters().highest(role);
-                let number = counters.highest(role).or_else(in_log).unwrap_or(0) + 1;
+                // A restored backup may know nothing of the runs that we have open.
+                let in_hand =
+                    self.open.iter().filter(|run| run.record.role == *role).map(|run| run.record.number).max();
+                let number = counters.highest(role).or_else(in_log).max(in_hand).unwrap_or(0) + 1;
                 counters.note_begin(role, number);
                 let mut row = request.row.clone();
                 let record = request.begin.admit(&mut row, number, self.journal.host(), index);
