@@ -22,7 +22,7 @@ fn prepare(job: &str, home: &Path) -> Result<Job> {
     let ledger = Ledger::new(home.join("spend-ledger.jsonl"), Default::default())?;
     let registry = Registry::new(
         home,
-        &runcore_host::registry::RegistryOptions { max_records: Some(1 << 30), ..Default::default() },
+        runcore_host::registry::RegistryOptions { max_records: Some(1 << 30), ..Default::default() },
     )?;
     let runs = move |last| history::Query { last, ..Default::default() };
     let events = move |last| log::Query { last, ..Default::default() };

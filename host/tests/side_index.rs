@@ -68,7 +68,7 @@ impl Handles {
             event(MINUTE, "merge_queued", json!({ "commit": id }));
         }
         event(MINUTE, "run_end", json!({ "run": number, "result": result, "costUsd": 0.25, "tokens": 300 }));
-        if result == "queued" && number % 2 == 0 {
+        if result == "queued" && number.is_multiple_of(2) {
             event(2 * MINUTE, "merge_done", json!({ "commit": id }));
         }
     }
