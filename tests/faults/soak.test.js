@@ -12,6 +12,9 @@ const STAGES = 10;
 /** What may be added after the warm-up: the ups and downs of V8's heap and of the allocator. */
 const MOST_GROWTH_MB = 32;
 
+/** The side indexes merge their tables and remove the old ones. */
+const MOST_TABLES = 50;
+
 async function soak(home, events, runs, stages) {
   require('node:v8').setFlagsFromString('--expose-gc');
   const collect = require('node:vm').runInNewContext('gc'), fs = require('node:fs');
@@ -40,10 +43,12 @@ async function soak(home, events, runs, stages) {
 }
 
 test(`memory, descriptors and threads stay flat over ${EVENTS} events and ${RUNS} runs`, { skip: process.platform !== 'linux' }, async (t) => {
-  const { samples, ...outcome } = await child(t, soak, scratch(t), EVENTS, RUNS, STAGES).answer();
+  const { samples, names: allNames, ...outcome } = await child(t, soak, scratch(t), EVENTS, RUNS, STAGES).answer();
   for (const key of ['mb', 'descriptors', 'threads']) t.diagnostic(`${key}: ${samples.map((sample) => sample[key]).join(' ')}`);
   const names = ['events.jsonl', 'events.jsonl.1', 'events.jsonl.2', 'owners', 'runs.json', 'spend-ledger.jsonl'];
-  assert.deepEqual(outcome, { followed: EVENTS, amount: RUNS / 4, names });
+  assert.deepEqual(outcome, { followed: EVENTS, amount: RUNS / 4 });
+  assert.deepEqual(allNames.filter((name) => !name.startsWith('.runcore-index')), names);
+  assert.ok(allNames.filter((name) => name.endsWith('.table')).length <= MOST_TABLES);
   const [, warm, ...later] = samples;
   for (const { mb, descriptors, threads } of later) {
     assert.ok(mb <= warm.mb + MOST_GROWTH_MB && descriptors <= warm.descriptors && threads <= warm.threads);
