@@ -145,7 +145,9 @@ test('follow gives each run as it ends, across rotations', async (t) => {
   assert.equal((await waiting).done, true);
 });
 
-test('a week of a 16 MiB log is summarised in under 40 MB more than an idle process takes', async (t) => {
+const measurable = { skip: process.platform === 'win32' && 'the bound is for an optimised addon, which Wine does not get' };
+
+test('a week of a 16 MiB log is summarised in under 40 MB more than an idle process takes', measurable, async (t) => {
   const [, file] = workload(t, '--mb', '16');
   const idle = await child(t, () => process.resourceUsage().maxRSS).answer();
   const [runs, peak] = await child(t, async (log) => {
