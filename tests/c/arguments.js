@@ -1,20 +1,22 @@
 'use strict';
 // Writes a C program that gives each function of the header NULL for each pointer, and invalid UTF-8 for each string.
 
+const PRUNE_NOTHING = 'JSON({"before": "2001-01-01"})';
+
 /** A good value for each parameter that is no handle or answer. */
 const GOOD = {
   file: '"file"', home: '"home"', text: '"text"', kind: '"kind"', name: '"stage"', from: '"start"', id: 'id.data', run_id: 'id.data',
   options: '"{}"', query: '"{}"', filter: '"{}"', event: '"{}"', row: 'JSON({"model": "m", "cost": 1})', selection: 'JSON({"kind": "k"})',
   result_ref: '"r"', failure: '"f"', reason: '"merge_conflict"', commit: '"c0ffee"', summary: '"s"', error: '"e"',
   bytes: '"{}"', len: '2', max_bytes: '0', timeout_ms: '0', is_final: 'false', state: 'RUNCORE_FAILED', progress: '&(runcore_steps){1, 2}',
-  'runcore_recorder_begin options': 'JSON({"role": "r"})',
+  'runcore_recorder_begin options': 'JSON({"role": "r"})', 'runcore_recorder_prune options': PRUNE_NOTHING,
 };
 
 const OPTIONAL = /^(options|query|filter|from|progress|result_ref|failure|reason|commit|summary|error)$/;
 
 function mayBeNull(function_, { type, name }) {
   if (name === 'out') return /_(merge_done|merge_failed|retry_merge|end)$/.test(function_);
-  return (type === 'const char *' || name === 'progress') && OPTIONAL.test(name) && function_ !== 'runcore_recorder_begin';
+  return (type === 'const char *' || name === 'progress') && OPTIONAL.test(name) && !/_recorder_(begin|prune)$/.test(function_);
 }
 
 const FIXTURE = `
@@ -38,7 +40,11 @@ const FIXTURE = `
   OK(runcore_history_follow(a_history, NULL, &a_row_follower));
   OK(runcore_history_rows(a_history, NULL, &a_rows));
   OK(runcore_history_summary(a_history, NULL, &a_summary));
-  OK(runcore_ledger_rollup(a_ledger, NULL, &a_rollup));`;
+  OK(runcore_ledger_rollup(a_ledger, NULL, &a_rollup));
+  OK(runcore_ledger_calls(a_ledger, NULL, &a_calls));
+  OK(runcore_recorder_attach(a_recorder, id.data, &a_attached_run));
+  OK(runcore_recorder_describe(a_recorder, id.data, &a_description));
+  OK(runcore_recorder_prune(a_recorder, ${PRUNE_NOTHING}, &a_pruned));`;
 
 /** The header's functions, each with its parameters. */
 function functionsOf(header) {
