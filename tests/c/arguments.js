@@ -16,7 +16,7 @@ const OPTIONAL = /^(options|query|filter|from|progress|result_ref|failure|reason
 
 function mayBeNull(function_, { type, name }) {
   if (name === 'out') return /_(merge_done|merge_failed|retry_merge|end)$/.test(function_);
-  return (type === 'const char *' || name === 'progress') && OPTIONAL.test(name) && !/_recorder_(begin|prune)$/.test(function_);
+  return (type === 'const char *' || name === 'progress') && OPTIONAL.test(name) && function_ !== 'runcore_recorder_begin';
 }
 
 const FIXTURE = `
@@ -71,6 +71,7 @@ function program(header) {
       if (parameter.type === 'const char *') refuse('"a\\xed\\xa0\\xbe"', 'not UTF-8');
       if (!mayBeNull(function_, parameter)) refuse('NULL', 'must not be NULL');
       else if (parameter.name === 'reason') refuse('NULL', '');
+      else if (function_ === 'runcore_recorder_prune') refused.push(`FAILS(${call(parameter, 'NULL')}, RUNCORE_INVALID_ARGUMENT, "before");`);
       else accepted.push(`OK(${call(parameter, 'NULL')}); ${parameter.name === 'out' ? '' : release}`);
     }
     const body = [`${outType}out;`, `${outType}before;`, 'memset(&out, 0x5a, sizeof out);', 'memcpy(&before, &out, sizeof out);', ...refused,
