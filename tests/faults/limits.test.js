@@ -13,10 +13,17 @@ const SCALE = Number(process.env.RUNCORE_SCALE ?? 1);
 const MIB = 1 << 20, MOST_LINE = 64 * MIB;
 const linux = { skip: process.platform !== 'linux' };
 
+/** The address space that an idle Node reserves for data: about 50 MB in version 20, and 560 in version 26. */
+function idleDataMegabytes() {
+  const script = "fs.readFileSync('/proc/self/status', 'utf8')";
+  const { stdout } = spawnSync(process.execPath, ['-p', script], { encoding: 'utf8' });
+  return Math.ceil(/VmData:\s*(\d+)/.exec(stdout)[1] / 1024);
+}
+
 /** What a function gives in a capped process, which must stay under this much resident memory. */
 function capped(t, megabytes, body, ...args) {
   const script = `(${body})(require('runcore'), ...JSON.parse(process.argv[1])).then((answer) => console.log(JSON.stringify([answer, process.resourceUsage()])))`;
-  const caps = `ulimit -d ${(megabytes + 512) * 1024} && ulimit -t ${30 * SCALE} && ulimit -n 48 && exec "$@"`;
+  const caps = `ulimit -d ${(idleDataMegabytes() + megabytes + 464) * 1024} && ulimit -t ${30 * SCALE} && ulimit -n 48 && exec "$@"`;
   const { status, stdout, stderr } = spawnSync('sh', ['-c', caps, 'sh', process.execPath, '-e', script, JSON.stringify(args)], { cwd: ROOT, encoding: 'utf8' });
   assert.equal(status, 0, stderr);
   const [answer, { maxRSS, userCPUTime, systemCPUTime }] = JSON.parse(stdout);
