@@ -1,13 +1,14 @@
 //! A side index in memory.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use runcore::Result;
 use runcore::hash::Map;
 use runcore::index::damaged;
 
 use super::{Content, IndexStore, IndexWriter};
+use crate::mutex::locked;
 
 impl Content for Vec<u8> {
     fn read(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
@@ -33,7 +34,7 @@ pub(super) struct MemoryIndex(Mutex<Stored>);
 
 impl MemoryIndex {
     fn stored(&self) -> MutexGuard<'_, Stored> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use runcore::json::UNREAD_ARCHIVE;
@@ -14,6 +14,7 @@ use super::listing::Generation;
 use super::{LineFile, TRIES};
 use crate::backend::{Content, Segment, cut_short};
 use crate::disk::{Access, Disk, File, FileId, Stat, uninterrupted};
+use crate::mutex::locked;
 
 /// A file that stays open for as long as a segment of it is kept.
 pub(super) struct OpenFile {
@@ -112,7 +113,7 @@ impl Archive {
     }
 
     fn opened(&self) -> Result<Segment> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = locked(&self.open);
         if open.is_none() {
             let mut generation = self.generation.clone();
             *open = self.log.open(&mut generation)?;
@@ -131,6 +132,6 @@ impl Content for Archive {
     }
 
     fn release(&self) {
-        *self.open.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        *locked(&self.open) = None;
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use flate2::bufread::MultiGzDecoder;
 use runcore::Result;
@@ -12,6 +12,7 @@ use super::content::{OpenFile, unread_archive};
 use crate::backend::cursor::WITNESS_BYTES;
 use crate::backend::{Content, Segment, cut_short};
 use crate::disk::{Disk, FileId};
+use crate::mutex::locked;
 
 /// An archive that unpacks to more is reported, and not read.
 const MOST_BYTES: u64 = 256 << 20;
@@ -121,7 +122,7 @@ impl Content for Gzip {
             buffer.copy_from_slice(bytes);
             return Ok(());
         }
-        let mut text = self.text.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut text = locked(&self.text);
         if text.is_none() {
             *text = self.shared.text_of(&self.file, self.version)?;
         }
