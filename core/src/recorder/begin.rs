@@ -80,16 +80,17 @@ impl Begin {
     /// Makes that row a Recorder's: gives it its number, its machine and what it inherits from its ancestors in the
     /// index.
     pub fn admit(&self, row: &mut Row, number: u64, host: Option<Text>, index: &Index) -> Record {
-        let mut record = Record {
+        let record = Record {
             number,
             host,
             model: self.model.clone(),
             project: self.project.clone(),
             tag: self.tag.clone(),
             budget_usd: self.budget_usd,
+            ancestors: ancestors(row, index),
+            inherited_budgets: inherited_budgets(row, index),
             ..Record::bare(row)
         };
-        inherit(&mut record, row, index);
         row.set_recorder(record.notes());
         record
     }
@@ -98,32 +99,48 @@ impl Begin {
 /// The budgets of its ancestors that would cover a new run.
 #[doc(hidden)]
 pub fn inherited_limits(row: &Row, index: &Index) -> Vec<Limit> {
-    let mut record = Record::bare(row);
-    inherit(&mut record, row, index);
-    record.limits()
+    Record { inherited_budgets: inherited_budgets(row, index), ..Record::bare(row) }.limits()
 }
 
-/// The nearest recorded ancestor knows of all those above it, even of those that have left the index.
-fn inherit(record: &mut Record, row: &Row, index: &Index) {
-    let mut ancestors = OrderedSet::default();
-    let mut is_detached = row.is_detached();
+/// Its nearest ancestors, with its parent last. A recorded one names those above it, even if they have left the index.
+fn ancestors(row: &Row, index: &Index) -> Vec<Text> {
+    let mut nearest_first = OrderedSet::default();
     let mut next = row.parent_run_id.as_ref();
-    while let Some(id) = next.take()
-        && ancestors.insert(id.clone())
+    while let Some(id) = next
+        && nearest_first.insert(id.clone())
         && let Some(ancestor) = index.get(id)
     {
-        match Record::of(ancestor) {
-            Some(recorded) => {
-                if !is_detached {
-                    record.inherited_budgets = recorded.budgets();
-                }
-                ancestors.extend(recorded.ancestors.into_iter().rev());
-            }
-            None => {
-                is_detached |= ancestor.is_detached();
-                next = ancestor.parent_run_id.as_ref();
-            }
+        if let Some(record) = Record::of(ancestor) {
+            nearest_first.extend(record.ancestors.into_iter().rev());
+            break;
         }
+        next = ancestor.parent_run_id.as_ref();
     }
-    record.ancestors = ancestors.into_iter().take(NAMED_ANCESTORS).rev().collect();
+    nearest_first.into_iter().take(NAMED_ANCESTORS).rev().collect()
+}
+
+/// The budgets of the nearest ancestor that has noted them. A plain registry notes none, and neither did 0.1.0, whose
+/// records are known by their lack of a `host`.
+fn inherited_budgets(row: &Row, index: &Index) -> Vec<(Text, f64)> {
+    let mut visited = OrderedSet::default();
+    let mut run = row;
+    while let Some(ancestor) = attached_to(run, index)
+        && visited.insert(&ancestor.id)
+    {
+        if let Some(record) = Record::of(ancestor)
+            && (record.host.is_some() || record.has_budget())
+        {
+            return record.budgets();
+        }
+        run = ancestor;
+    }
+    Vec::new()
+}
+
+/// A run's nearest ancestor in the index, unless it is detached from that.
+fn attached_to<'a>(row: &Row, index: &'a Index) -> Option<&'a Row> {
+    let nearest = row.stops_with().and_then(|id| index.get(id));
+    // A parent that left the index may have been put back since.
+    let parent = row.parent_run_id.as_ref().and_then(|id| index.get(id));
+    if row.is_detached() { None } else { parent.or(nearest) }
 }
