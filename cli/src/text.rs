@@ -169,7 +169,6 @@ pub fn result_label(result: &str) -> String {
         "queued" => "waiting to merge".into(),
         "rejected" => "rejected in review".into(),
         "review_error" => "review failed".into(),
-        "aborted" => "interrupted".into(),
         "quiet_killed" => "stalled, resumed".into(),
         "user_aborted" => "stopped by you".into(),
         other => other.replace('_', " "),

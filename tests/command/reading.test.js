@@ -38,6 +38,12 @@ commandTest('history shows the id, the role as it is, and an error before a summ
   assert.equal(runcore(['history', home, '--grep', '--watch']).stdout, 'no runs match\n');
 });
 
+commandTest('history tells a run whose owner died from one that its owner ended as interrupted', (t, runcore) => {
+  const file = path.join(scratch(t), 'events.jsonl');
+  fs.writeFileSync(file, lines(['aborted', 'interrupted'].map((result) => ({ ts: NOON, type: 'run_end', result }))));
+  assert.deepEqual(runcore(['history', file]).stdout.match(/aborted|interrupted/g), ['interrupted', 'aborted']);
+});
+
 commandTest("history finds a tumwater project's log, has no caps, and counts what it skipped", (t, runcore) => {
   const root = scratch(t);
   const file = path.join(root, '.tumwater/log/events.jsonl');

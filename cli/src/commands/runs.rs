@@ -32,7 +32,7 @@ pub struct Runs {
     /// Only this kind, or role
     #[arg(long, visible_alias = "role", value_parser = args::text)]
     kind: Option<Text>,
-    /// Only running, succeeded, failed or cancelled
+    /// Only running, succeeded, failed, cancelled or interrupted
     #[arg(long)]
     state: Option<State>,
     /// Only running runs that have been idle for this long, and exit with 1 if there is one

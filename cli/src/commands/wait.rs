@@ -11,13 +11,11 @@ use crate::records::PathOperand;
 
 /// Wait for a run to end
 #[derive(Args)]
-#[command(
-    after_help = "The exit status is 0 if the run succeeded, 1 if it failed or was cancelled, and 124 on a timeout.
+#[command(after_help = "The exit status is 0 if the run succeeded, 1 if it ended otherwise, and 124 on a timeout.
 
 Examples:
   runcore wait 3f2a
-  runcore wait 3f2a ~/harness --timeout 10m && echo done"
-)]
+  runcore wait 3f2a ~/harness --timeout 10m && echo done")]
 pub struct Wait {
     /// Any unique start of a run's id, or its role and number, as in feature#12
     #[arg(value_parser = args::text)]
