@@ -615,7 +615,7 @@ typedef struct {
   uint64_t calls;
   // The size of those lines.
   uint64_t bytes;
-  // How many runs were old enough and stayed, for a pending merge or for the sums of runs that stay.
+  // How many runs were old enough and stayed, for a pending merge, a recent call or the sums of runs that stay.
   uint64_t spared;
   // Whether everything was left as it was.
   bool dry_run;

@@ -45,7 +45,7 @@ const ORDER: [Input; 2] = [Input::Ledger, Input::Log];
 
 impl Recorder {
     /// Removes the runs that ended before a time, with their events and calls. Other processes may go on writing and
-    /// following. Running runs, pending merges, run numbers and saved cursors survive it.
+    /// following. Running runs, pending merges, later calls, run numbers and saved cursors survive it.
     ///
     /// # Errors
     ///
@@ -77,15 +77,17 @@ impl Recorder {
         let archives = ORDER.into_iter().map(open_archive).collect::<Result<Vec<_>>>()?;
 
         self.stream(Input::Log).drive(&mut survey)?;
-        let mut replays = survey.replays(&self.ledger().pricing);
+        let (mut late_calls, mut replays) = survey.ledger_searches(&self.ledger().pricing);
         if !replays.is_empty() {
             let ledger = self.stream(Input::Ledger);
-            Stream::new(ledger.lines.clone(), ledger.driver.uncached()).drive(&mut replays)?;
+            let ledger = Stream::new(ledger.lines.clone(), ledger.driver.uncached());
+            ledger.drive(&mut late_calls)?;
+            ledger.drive(&mut replays)?;
         }
         let index = engine.read()?;
         let running: Vec<Text> = index.running().map(|row| row.id.clone()).collect();
         let pending: Vec<Text> = self.pending_merges()?.into_iter().map(|merge| merge.run_id).collect();
-        let plan = survey.plan(&running, &pending, &replays);
+        let plan = survey.plan(&running, &pending, &late_calls, &replays);
         let mut pruned = plan.answer(prune.dry_run);
         if plan.is_empty() {
             return Ok(pruned);

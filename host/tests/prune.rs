@@ -5,6 +5,7 @@ mod sim;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use runcore_host::disk::{Access, Disk, Lock, Owner};
 use runcore_host::log::{Cursor, Event, Query, Rotation, Start};
@@ -264,6 +265,45 @@ fn a_line_from_a_program_that_takes_no_lock_is_kept_if_it_comes_before_the_folde
         let came_too_late = pruner.heal();
         let copies = records(&scene.machine, LEDGER).into_iter().filter(|call| call == LINE).count();
         assert_eq!(copies, usize::from(!came_too_late), "after {operations}");
+        came_too_late
+    });
+}
+
+#[test]
+fn an_old_run_stays_for_as_long_as_its_late_call_does() {
+    let scene = Scene::new();
+    let recorder = open(&scene.machine.spawn());
+    recorder.attach("old-1").unwrap().spend(&json!({ "ts": CUTOFF, "cost": 5 })).unwrap();
+    let pruned = recorder.prune(&Prune::before(CUTOFF)).unwrap();
+    assert_eq!((pruned.runs, pruned.spared), (2, 2));
+    assert_eq!(recorder.describe("old-1").unwrap().spend.own.amount, 7.0);
+
+    let pruned = recorder.prune(&Prune::before(CUTOFF + 1.0)).unwrap();
+    assert_eq!((pruned.runs, pruned.calls), (1, 3));
+}
+
+#[test]
+fn a_late_call_that_comes_at_any_step_of_a_prune_is_kept() {
+    at_each_operation(|operations| {
+        let scene = Scene::new();
+        let attached = open(&scene.machine.spawn()).attach("old-1").unwrap();
+        let pruner = scene.machine.spawn();
+        let recorder = open(&pruner);
+        let machine = scene.machine.clone();
+        let has_spent = Arc::new(AtomicBool::new(false));
+        pruner.pause_after(operations, {
+            let has_spent = has_spent.clone();
+            move || {
+                if !is_locked(&machine) {
+                    attached.spend(&json!({ "model": "late", "cost": 5 })).unwrap();
+                    has_spent.store(true, Ordering::Relaxed);
+                }
+            }
+        });
+        recorder.prune(&Prune::before(CUTOFF)).unwrap();
+        let came_too_late = pruner.heal();
+        let is_kept = records(&scene.machine, LEDGER).iter().any(|call| call.contains("\"late\""));
+        assert_eq!(is_kept, has_spent.load(Ordering::Relaxed), "after {operations}");
         came_too_late
     });
 }

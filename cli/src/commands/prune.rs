@@ -12,7 +12,7 @@ use crate::text;
 
 /// Remove the runs that ended before some time, with their events and calls
 #[derive(Args)]
-#[command(after_help = "It is safe while a harness is at work. Running runs and pending merges stay.
+#[command(after_help = "It is safe while a harness is at work. Running runs, pending merges and recent calls stay.
 
 Examples:
   runcore prune --before 90d --dry-run
@@ -70,7 +70,7 @@ impl Prune {
         let mut words = format!("{verb} {runs}, {events} and {calls} ({})", text::bytes(pruned.bytes));
         if pruned.spared > 0 {
             let spared = text::counted(pruned.spared, "old run");
-            words += &format!(", and kept {spared} for a pending merge, a budget or a tree");
+            words += &format!(", and kept {spared} for a pending merge, a recent call, a budget or a tree");
         }
         words
     }

@@ -3,6 +3,7 @@
 //! A run goes if it ended before the given time, unless
 //!
 //! - its merge is pending, or the index still has it as running;
+//! - it has a call from that time or later, so that no sum since then changes;
 //! - it counts towards the budget of a tree in which a run is still going;
 //! - it links a run that stays to an ancestor that stays;
 //! - a row that stays is a replay of one of its calls, and would start to count without it.
@@ -11,6 +12,7 @@
 //! which then gives the [`Splice`]s for each block of the ledger and the log, oldest first. In that order a prune can
 //! stop anywhere: the log shows a run as ended until its last line has gone, so the next prune finishes the work.
 
+mod late_calls;
 mod plan;
 mod survey;
 
@@ -19,6 +21,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use late_calls::LateCalls;
 pub use plan::{Plan, Removal};
 pub use survey::Survey;
 
@@ -74,7 +77,7 @@ pub struct Pruned {
     pub calls: u64,
     /// The size of those lines.
     pub bytes: u64,
-    /// How many runs were old enough and stayed, for a pending merge or for the sums of runs that stay.
+    /// How many runs were old enough and stayed, for a pending merge, a recent call or the sums of runs that stay.
     pub spared: u64,
     /// Whether everything was left as it was.
     pub dry_run: bool,

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::survey::{Ids, digest_of};
+use super::survey::digest_of;
 use super::{Pruned, RUN_NUMBER_EVENT, Splice};
 use crate::Text;
 use crate::event::{Head, Policy};
-use crate::hash::{Digest, DigestMap, Map};
+use crate::hash::{Digest, DigestMap, DigestSet, Map};
 use crate::index::Input;
 use crate::json::{Chunk, Field, Printer, Scanner};
 use crate::text::trim_start;
@@ -15,9 +15,10 @@ use crate::text::trim_start;
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Plan {
-    going: Ids,
-    highest_numbers: Map<Text, RunNumber>,
-    spared: u64,
+    pub(super) going: DigestSet,
+    pub(super) highest_numbers: Map<Text, RunNumber>,
+    pub(super) spared: u64,
+    pub(super) before: f64,
 }
 
 /// The highest number of a role.
@@ -29,10 +30,6 @@ pub(super) struct RunNumber {
 }
 
 impl Plan {
-    pub(super) fn new(going: Ids, highest_numbers: Map<Text, RunNumber>, spared: u64) -> Self {
-        Self { going, highest_numbers, spared }
-    }
-
     /// Whether no run goes.
     pub fn is_empty(&self) -> bool {
         self.going.is_empty()
@@ -40,7 +37,7 @@ impl Plan {
 
     /// Whether this run goes.
     pub fn removes(&self, run_id: &[u8]) -> bool {
-        self.going.contains_key(&Digest::of(run_id))
+        self.going.contains(&Digest::of(run_id))
     }
 
     /// The answer, before any line has been counted.
@@ -57,28 +54,33 @@ impl Plan {
     fn find(&self, input: Input, chunk: Chunk, mut visit: impl FnMut(Found)) {
         const KEYS: [&str; 8] = ["runId", "ts", "type", "source", "loop", "event", "id", "run"];
         let policy = Policy::GENERAL;
-        let mut scanner = Scanner::picking(KEYS, |index| input == Input::Log || KEYS[index] == "runId");
+        let mut scanner = Scanner::picking(KEYS, |index| input == Input::Log || matches!(KEYS[index], "runId" | "ts"));
         scanner.lines(chunk, policy.framing, |line| {
             let Ok([run_id, ts, kind, source, old_source, event, id, number]) = line.fields else { return };
             let head = Head { kind, source, old_source, event, id };
             let highest = || self.highest_numbers.get(&*head.source(policy).string()?);
             match digest_of(*run_id) {
-                Some(run) if self.going.contains_key(&run) => {
-                    let is_end = head.kind(policy).is("run_end");
-                    let replacement = match is_end.then(highest).flatten() {
-                        Some(highest) if highest.goes_with == Some(run) => {
-                            run_number_line(policy.time(*ts), head.source(policy), highest.number)
-                        }
-                        _ => Vec::new(),
-                    };
+                Some(run) if !self.going.contains(&run) => {}
+                // This call was appended after the survey, or its run would have stayed.
+                Some(_) if input == Input::Ledger && policy.time(*ts) >= self.before => {}
+                Some(run) => {
+                    let mut replacement = Vec::new();
+                    if head.kind(policy).is("run_end")
+                        && let Some(highest) = highest()
+                        && highest.goes_with == Some(run)
+                    {
+                        replacement = run_number_line(policy.time(*ts), head.source(policy), highest.number);
+                    }
                     visit(Found::Record { span: line.span, replacement });
                 }
-                None if kind.is(RUN_NUMBER_EVENT)
-                    && highest().zip(number.finite()).is_some_and(|(highest, own)| own < highest.number as f64) =>
-                {
-                    visit(Found::OutdatedRunNumber(line.span));
+                None => {
+                    if kind.is(RUN_NUMBER_EVENT)
+                        && let Some(highest) = highest()
+                        && number.finite().is_some_and(|own| own < highest.number as f64)
+                    {
+                        visit(Found::OutdatedRunNumber(line.span));
+                    }
                 }
-                _ => {}
             }
         });
     }

@@ -19,7 +19,7 @@ pub struct runcore_pruned {
     calls: u64,
     /// The size of those lines.
     bytes: u64,
-    /// How many runs were old enough and stayed, for a pending merge or for the sums of runs that stay.
+    /// How many runs were old enough and stayed, for a pending merge, a recent call or the sums of runs that stay.
     spared: u64,
     /// Whether everything was left as it was.
     dry_run: bool,
