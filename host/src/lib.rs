@@ -27,7 +27,6 @@ mod clock;
 mod context;
 mod copy;
 mod index;
-mod locate;
 mod mutex;
 mod process;
 mod scan;
@@ -37,8 +36,6 @@ pub use context::Context;
 pub use copy::{Copied, CopyProgress, copy};
 pub use history::History;
 pub use index::{IndexProgress, Indexed};
-#[doc(hidden)]
-pub use locate::{Records, locate};
 pub use log::{EventLog, Follower};
 pub use recorder::Recorder;
 pub use registry::Registry;
