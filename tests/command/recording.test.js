@@ -118,11 +118,14 @@ commandTest("record keeps a response's provider and cost, and never its content"
   runcore(['record', home], { input: lines([
     { id: 'a', model: 'm', provider: 'groq', usage, cost: 1, choices: ['secret'] },
     { type: 'result', result: 'secret', total_cost_usd: 0.5, usage },
+    { id: 'b', model: 'm', usage, cost: 2, output: [{ text: 'secret' }] },
+    { type: 'response.completed', response: { id: 'c', usage, output: ['secret'] }, cost: 4 },
+    { cost: 8, message: 'a note' },
   ]) });
   const ledger = fs.readFileSync(path.join(home, 'spend-ledger.jsonl'), 'utf8');
-  assert.match(ledger, /"provider":"groq"/);
+  assert.match(ledger, /"provider":"groq"[^]*"message":"a note"/);
   assert.doesNotMatch(ledger, /secret/);
-  assert.equal(runcore.json(['spend', home]).total.amount, 1.5);
+  assert.equal(runcore.json(['spend', home]).total.amount, 15.5);
 });
 
 commandTest('exec stops a program that has spent its budget', onUnix, async (t, runcore) => {

@@ -35,28 +35,32 @@ const CONTENT_KEYS: &[&str] = &["choices", "content", "candidates", "total_cost_
 pub fn row_of(json: &[u8]) -> Result<Object, String> {
     let object: Object = serde_json::from_slice(json)
         .map_err(|error| if error.is_data() { "not a JSON object" } else { "not valid JSON" }.to_owned())?;
-    let has = |key: &str| object.contains_key(key);
-    let has_any = |keys: &[&str]| keys.iter().any(|key| has(key));
-    let is_response = has_any(CONTENT_KEYS) || (has_any(RESPONSE_KEYS) && !has_any(&["tokens", "cost"]));
-    if is_response {
-        return row_of_response(&object).ok_or_else(|| "this response has no usage".into());
-    }
-    if ["usage", "tokens", "cost", "costUsd", "model"].into_iter().any(has) {
-        Ok(object)
-    } else {
-        Err("it has no usage, tokens or cost".into())
+    let kept = kept_of_response(&object);
+    // A row with its own figures may have a field that happens to be called `id` or `message`.
+    let is_plain_row = has_any(&object, &["tokens", "cost"]) && !kept.contains_key("usage");
+    let is_response = has_any(&object, CONTENT_KEYS) || (has_any(&object, RESPONSE_KEYS) && !is_plain_row);
+    match is_response {
+        true if has_any(&kept, &["usage", "tokens", "cost"]) => Ok(kept),
+        true => Err("this response has no usage".into()),
+        false if has_any(&object, &["usage", "tokens", "cost", "costUsd", "model"]) => Ok(object),
+        false => Err("it has no usage, tokens or cost".into()),
     }
 }
 
-fn row_of_response(response: &Object) -> Option<Object> {
+fn has_any(object: &Object, keys: &[&str]) -> bool {
+    keys.iter().any(|&key| object.contains_key(key))
+}
+
+fn kept_of_response(response: &Object) -> Object {
     // An event of a stream wraps the response, and the `ai` SDK keeps the id and the model there.
     let inner: Object = ["response", "message"]
         .into_iter()
         .find_map(|key| serde_json::from_str(response.get(key)?.get()).ok())
         .unwrap_or_default();
     let find = |keys: &[&str]| {
-        let values = [response, &inner].into_iter().flat_map(|object| keys.iter().filter_map(|&key| object.get(key)));
-        values.into_iter().find(|value| value.get() != "null").cloned()
+        let mut values =
+            [response, &inner].into_iter().flat_map(|object| keys.iter().filter_map(|&key| object.get(key)));
+        values.find(|value| value.get() != "null").cloned()
     };
     let mut row = Object::new();
     if let Some(usage) = find(&["totalUsage", "usage", "usageMetadata", "usage_metadata"]) {
@@ -76,5 +80,5 @@ fn row_of_response(response: &Object) -> Option<Object> {
     }
     let added = response.iter().filter(|(key, _)| ADDED_KEYS.contains(&key.as_str()));
     row.extend(added.map(|(key, value)| (key.clone(), value.clone())));
-    ["usage", "tokens", "cost"].into_iter().any(|key| row.contains_key(key)).then_some(row)
+    row
 }
