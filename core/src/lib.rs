@@ -9,6 +9,7 @@
 //! | [`event`] | What happened in them? |
 //! | [`registry`] | Which are alive? |
 //! | [`recorder`] | What does each step of a run write, and what is to be done after a crash? |
+//! | [`prune`] | Which old runs can be removed? |
 //!
 //! Each query can take a whole file at once, or its pieces. The loop is always the same: cut the file after a line
 //! feed, read each chunk on any thread, and hand the results over in order. History goes last chunk first, and says
@@ -47,6 +48,8 @@ pub mod history;
 #[doc(hidden)]
 pub mod index;
 pub mod json;
+#[doc(hidden)]
+pub mod names;
 pub mod prune;
 pub mod recorder;
 pub mod registry;
@@ -59,8 +62,6 @@ pub mod time;
 mod choice;
 mod error;
 mod group_key;
-#[doc(hidden)]
-pub mod names;
 mod verdict;
 
 pub use error::{Error, ErrorCode, Result};

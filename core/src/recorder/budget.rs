@@ -26,7 +26,7 @@ impl Scope {
     /// The day that it is by a clock.
     pub fn today(clock: &Clock) -> Self {
         let since = clock.zone.day_start(clock.now);
-        // However long this day is, that is in the next.
+        // A day has 23 to 25 hours, so 36 hours after its start is always in the next.
         let until = clock.zone.day_start(since + 36.0 * HOUR);
         Self::Day { since: since as i64, until: until as i64 }
     }
@@ -117,7 +117,7 @@ impl Meter {
         self.readings.insert(scope, Reading { spent: Money::ZERO, charged: self.charged() });
     }
 
-    /// Notes that the watched budgets have changed.
+    /// Makes the next [`Meter::is_alarmed`] true, because the watched budgets have changed.
     pub fn raise_alarm(&mut self) {
         self.alarm = Money::ZERO;
     }

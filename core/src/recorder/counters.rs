@@ -42,7 +42,11 @@ impl Counters {
 
     /// The highest number of a role, or `None` if only the log can tell.
     pub fn highest(&self, role: &[u8]) -> Option<u64> {
-        self.highest.get(role).copied().or((!self.is_partial).then_some(0))
+        match self.highest.get(role) {
+            Some(&number) => Some(number),
+            None if self.is_partial => None,
+            None => Some(0),
+        }
     }
 
     /// Notes that a role has had a run with this number.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Record;
 use crate::Text;
 use crate::event::Event;
+use crate::hash::Map;
 use crate::history::{self, RunResult, Verdict};
 use crate::json::{Printer, ToJson, Value};
 use crate::registry::{Row, RunInfo, State, span_of};
@@ -221,39 +222,41 @@ fn text_of(event: &Event, key: &str) -> Option<Text> {
     event.get(key).string().map(|text| Text::from_wtf8(&text))
 }
 
-/// A `run_stage` that only reports progress goes on with the same visit.
+/// The run's visits to stages, each of which lasts until the next or until `end`.
 fn stages(events: &[Event], calls: &[Call], end: f64) -> Vec<Stage> {
-    let mut visits = Vec::<(Text, f64)>::new();
+    let mut visits = Vec::<Stage>::new();
     let while_running = events.iter().take_while(|event| !event.get("type").is("run_end"));
     for event in while_running.filter(|event| event.get("type").is("run_stage")) {
-        if let (Some(name), Some(time)) = (text_of(event, "stage"), event.ts())
-            && visits.last().is_none_or(|(last, _)| *last != name)
-        {
-            visits.push((name, time));
+        let (Some(name), Some(started_at)) = (text_of(event, "stage"), event.ts()) else { continue };
+        // An event that only reports progress goes on with the same visit.
+        if visits.last().is_none_or(|last| last.name != name) {
+            visits.push(Stage { name, started_at, duration_ms: 0.0, spend: Sums::default() });
         }
     }
 
-    // A call names its stage, and its time tells the visits to that stage apart.
-    let mut visits_by_name = crate::hash::Map::<&Text, Vec<usize>>::default();
-    for (place, (name, _)) in visits.iter().enumerate() {
-        visits_by_name.entry(name).or_default().push(place);
+    let calls_by_visit = calls_by_visit(&visits, calls);
+    let mut ended_at = end;
+    for (visit, calls) in visits.iter_mut().zip(calls_by_visit).rev() {
+        visit.duration_ms = (ended_at - visit.started_at).max(0.0);
+        visit.spend = Sums::of_calls(calls);
+        ended_at = visit.started_at;
+    }
+    visits
+}
+
+/// A call names its stage, and its time tells the visits to that stage apart.
+fn calls_by_visit<'a>(visits: &[Stage], calls: &'a [Call]) -> Vec<Vec<&'a Call>> {
+    let mut places_by_name = Map::<&Text, Vec<usize>>::default();
+    for (place, visit) in visits.iter().enumerate() {
+        places_by_name.entry(&visit.name).or_default().push(place);
     }
     let mut calls_by_visit = vec![Vec::new(); visits.len()];
     for call in calls {
-        if let Some(places) = call.stage.as_ref().and_then(|name| visits_by_name.get(name)) {
-            let begun = places.partition_point(|&place| call.ts.is_some_and(|ts| visits[place].1 <= ts));
-            calls_by_visit[places[begun.saturating_sub(1)]].push(call);
-        }
+        let Some(places) = call.stage.as_ref().and_then(|name| places_by_name.get(name)) else { continue };
+        let begun = places.partition_point(|&place| call.ts.is_some_and(|ts| visits[place].started_at <= ts));
+        calls_by_visit[places[begun.saturating_sub(1)]].push(call);
     }
-
-    let ends = visits.iter().skip(1).map(|&(_, start)| start).chain([end]);
-    let stage = |(((name, started_at), end), calls): ((&(Text, f64), f64), Vec<&Call>)| Stage {
-        name: name.clone(),
-        started_at: *started_at,
-        duration_ms: (end - started_at).max(0.0),
-        spend: Sums::of_calls(calls),
-    };
-    visits.iter().zip(ends).zip(calls_by_visit).map(stage).collect()
+    calls_by_visit
 }
 
 fn merge_attempts(events: &[Event]) -> Vec<MergeAttempt> {
@@ -263,9 +266,9 @@ fn merge_attempts(events: &[Event]) -> Vec<MergeAttempt> {
         match event.get("type").string().as_deref() {
             Some(b"run_end") if !has_ended => {
                 has_ended = true;
-                // An end that was cut short and written again leaves a pin that never counted.
-                let counted = usize::from(event.get("result").is("queued"));
-                attempts.drain(..attempts.len().saturating_sub(counted));
+                // Only the pin of this very end counts. Any other was left by a write that was cut short.
+                let own_pin = attempts.pop().filter(|_| event.get("result").is("queued"));
+                attempts = Vec::from_iter(own_pin);
             }
             Some(b"merge_queued") => {
                 let commit = text_of(event, "commit");

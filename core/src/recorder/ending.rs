@@ -92,7 +92,8 @@ impl End {
             error: row.failure.clone(),
             ..row.state.into()
         });
-        Self { ending, stop: row.own_stop(false), at: row.ended_at.unwrap_or(row.last_sign_of_life(last_call, now)) }
+        let at = row.ended_at.unwrap_or(row.last_sign_of_life(last_call, now));
+        Self { ending, stop: row.own_stop(false), at }
     }
 
     /// The `result` of its `run_end`.
@@ -111,7 +112,8 @@ impl End {
 
     /// The state that its owner gave, if the result does not tell it.
     pub(super) fn state_to_log(&self) -> Option<State> {
-        self.ending.as_ref().map(|ending| ending.state).filter(|_| matches!(self.result(), "timed_out" | "over_budget"))
+        let state = self.ending.as_ref()?.state;
+        matches!(self.result(), "timed_out" | "over_budget").then_some(state)
     }
 }
 

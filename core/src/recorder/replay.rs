@@ -9,6 +9,7 @@ use crate::Text;
 use crate::event::{Event, Policy, Reader};
 use crate::hash::Map;
 use crate::json::{Chunk, Field, Scanner, Value};
+use crate::prune::RUN_NUMBER_EVENT;
 use crate::registry::{Index, Outcome, Progress, Row};
 use crate::scan::BlockReader;
 
@@ -74,7 +75,7 @@ pub struct RunEventReader(Reader);
 
 impl Default for RunEventReader {
     fn default() -> Self {
-        let types = ["run_start", "run_stage", "run_end", "runs_pruned"].map(Text::from);
+        let types = ["run_start", "run_stage", "run_end", RUN_NUMBER_EVENT].map(Text::from);
         Self(Reader { types: Some(types.into()), ..Reader::new(Policy::GENERAL) })
     }
 }
@@ -90,7 +91,8 @@ impl BlockReader for RunEventReader {
 /// The events that decide one run's row.
 #[derive(Debug, Default)]
 struct Story {
-    /// Where it comes among the stories of a replay.
+    /// Its place among a replay's new runs, from 1. It is 0 for one that was running in the index, which is never
+    /// forgotten.
     order: usize,
     start: Option<RunEvent>,
     /// The last stage that gave progress, if a later one gave none.
@@ -105,9 +107,11 @@ impl Story {
         match event.step {
             Step::Start if self.start.is_none() => self.start = Some(event),
             Step::Stage if self.end.is_none() => {
-                let earlier = self.stage.replace(event);
-                self.progress =
-                    earlier.filter(|stage| stage.event.get("total").finite().is_some()).or(self.progress.take());
+                if let Some(earlier) = self.stage.replace(event)
+                    && earlier.event.get("total").finite().is_some()
+                {
+                    self.progress = Some(earlier);
+                }
             }
             Step::End if self.end.is_none() => self.end = Some(event),
             _ => {}
@@ -193,11 +197,9 @@ pub struct Replay {
     cap: usize,
     counters: Counters,
     stories: Map<Text, Story>,
-    /// How many stories there have been.
-    count: usize,
-    /// The runs that were running in the index. Their stories come first, and are never forgotten.
-    watched: usize,
-    /// For each role, the other runs that have ended, oldest first.
+    /// How many runs have started in the stretch that were not running in the index.
+    new_runs: usize,
+    /// For each role, those of them that have ended, oldest first.
     ended: Map<Text, VecDeque<Text>>,
 }
 
@@ -205,17 +207,8 @@ impl Replay {
     /// A replay of the whole log for this index.
     pub fn of_whole_log(index: &Index, cap: usize) -> Self {
         let watched = index.rows().filter(|row| row.is_running() || is_end_unlogged(row));
-        let stories: Map<_, _> = watched.map(|row| (row.id.clone(), Story::default())).collect();
-        let count = stories.len();
-        Self {
-            is_whole: true,
-            cap,
-            counters: Counters::default(),
-            stories,
-            count,
-            watched: count,
-            ended: Map::default(),
-        }
+        let stories = watched.map(|row| (row.id.clone(), Story::default())).collect();
+        Self { is_whole: true, cap, counters: Counters::default(), stories, new_runs: 0, ended: Map::default() }
     }
 
     /// A replay of the lines that this index has not followed.
@@ -237,29 +230,35 @@ impl Replay {
             }
             let Some(id) = event.run_id.clone() else { continue };
             if event.step == Step::Start && !self.stories.contains_key(&id) {
-                self.count += 1;
-                self.stories.insert(id.clone(), Story { order: self.count, ..Story::default() });
+                self.new_runs += 1;
+                self.stories.insert(id.clone(), Story { order: self.new_runs, ..Story::default() });
             }
             let Some(story) = self.stories.get_mut(&id) else { continue };
-            if event.step == Step::End && story.end.is_none() && story.order > self.watched {
-                let ended = self.ended.entry(event.role.clone()).or_default();
+            if event.step == Step::End && story.end.is_none() && story.order > 0 {
+                let role = event.role.clone();
                 story.take(event);
-                ended.push_back(id);
-                if ended.len() > self.cap
-                    && let Some(oldest) = ended.pop_front()
-                {
-                    self.stories.remove(&oldest);
-                }
+                self.note_end(role, id);
             } else {
                 story.take(event);
             }
         }
     }
 
+    /// Notes that a new run has ended, and forgets the oldest of its role if that makes more than the cap.
+    fn note_end(&mut self, role: Text, id: Text) {
+        let ended = self.ended.entry(role).or_default();
+        ended.push_back(id);
+        if ended.len() > self.cap
+            && let Some(oldest) = ended.pop_front()
+        {
+            self.stories.remove(&oldest);
+        }
+    }
+
     /// Whether the stretch could change an index.
     pub fn has_news(&self) -> bool {
         self.is_whole
-            || self.count > self.watched
+            || self.new_runs > 0
             || self.stories.values().any(|story| story.stage.is_some() || story.end.is_some())
     }
 

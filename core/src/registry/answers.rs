@@ -89,7 +89,7 @@ impl<'de> Deserialize<'de> for RunInfo {
 pub struct Waited {
     /// The run when it was last looked at.
     pub run: RunInfo,
-    /// Whether it was still running.
+    /// Whether the time was up while it was still running.
     pub timed_out: bool,
 }
 

@@ -226,7 +226,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Fails if it has neither key, since a mark cannot be taken back.
+    /// Fails if it has neither key. That would supersede every run, which cannot be undone.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         match (&self.ids, &self.kind) {

@@ -48,7 +48,9 @@ impl Owned {
     pub fn stage(&mut self, id: &[u8], name: Text, steps: Option<Steps>, now: f64) -> Result<bool> {
         check_text("name", Some(&name))?;
         let progress = steps.map(Steps::checked).transpose()?;
-        Ok(self.enter_stage(id, Some(name.into()), progress).map(|row| row.note_activity(now)).is_some())
+        let Some(row) = self.enter_stage(id, Some(name.into()), progress) else { return Ok(false) };
+        row.note_activity(now);
+        Ok(true)
     }
 
     /// Without new progress, the old stays.
@@ -72,7 +74,7 @@ impl Owned {
     /// The same for a caller's outcome, which is checked first. `stop` is why the run had been asked to stop.
     pub fn end(&mut self, id: &[u8], outcome: &Outcome, stop: Option<StopReason>, now: f64) -> Result<bool> {
         let ended = self.settle(id, &outcome.checked()?, now);
-        if let Some(reason) = stop.filter(|&reason| ended && reason != StopReason::Cancelled) {
+        if ended && let Some(reason) = stop.filter(|&reason| reason != StopReason::Cancelled) {
             self.edit(id, |row| row.note_stop(reason));
         }
         Ok(ended)
@@ -81,7 +83,13 @@ impl Owned {
     /// Cancels the running runs and counts them.
     pub fn close(&mut self, now: f64) -> u64 {
         let closed = Outcome::closed();
-        self.rows.values_mut().map(|row| u64::from(row.end(&closed, now))).sum()
+        let mut count = 0;
+        for row in self.rows.values_mut() {
+            if row.end(&closed, now) {
+                count += 1;
+            }
+        }
+        count
     }
 
     /// Fencing: a run ends once. For a run whose own end has not been stored, an end that the index has stands, such
@@ -92,7 +100,8 @@ impl Owned {
         }
     }
 
-    /// Takes in what others may write in an owner's rows, and gives the ids of those that changed.
+    /// Takes in the marks that others may leave in an owner's rows, `supersededAt` and `cancelRequestedAt`. Gives the
+    /// ids of the rows that changed.
     pub fn take_marks(&mut self, index: &Index) -> Vec<Text> {
         let changed = |row: &mut Row| take_marks(row, index.get(&row.id)?).then(|| row.id.clone());
         self.rows.values_mut().filter_map(changed).collect()

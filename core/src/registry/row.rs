@@ -198,7 +198,7 @@ impl Row {
         self.other.set(ACTIVE_AT, now);
     }
 
-    /// Its last sign of life, given the time of its last call. That is its caller's word, and may lie in the future.
+    /// Its last sign of life, given the time of its last call. Callers date their own calls, so that is capped at now.
     pub(crate) fn last_sign_of_life(&self, last_call: Option<f64>, now: f64) -> f64 {
         last_call.map_or(f64::NEG_INFINITY, |time| time.min(now)).max(self.active_at())
     }
@@ -231,7 +231,7 @@ impl Row {
         self.other.get(META)
     }
 
-    /// Whether a stop of its parent passes it by.
+    /// Whether it goes on when an ancestor is asked to stop.
     pub fn is_detached(&self) -> bool {
         self.other.get(DETACHED) == Some(&Value::Bool(true))
     }
@@ -318,6 +318,7 @@ impl Row {
 
     /// This row, with any other keys that only `stored` has.
     pub(crate) fn laid_over(&self, stored: &Self) -> Self {
-        Self { other: stored.other.clone().into_iter().chain(self.other.clone()).collect(), ..self.clone() }
+        let other = stored.other.clone().into_iter().chain(self.other.clone()).collect();
+        Self { other, ..self.clone() }
     }
 }

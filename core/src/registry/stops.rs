@@ -68,7 +68,9 @@ impl<'a, IsOverdue: Fn(&Row) -> bool> Stops<'a, IsOverdue> {
         let mut visited = Vec::new();
         let mut next = Some(row);
         let mut reason = None;
-        while let Some(row) = next.filter(|_| reason.is_none()) {
+        while reason.is_none()
+            && let Some(row) = next
+        {
             if let Some(&known) = self.known.get(&row.id) {
                 reason = known;
                 break;
@@ -85,7 +87,7 @@ impl<'a, IsOverdue: Fn(&Row) -> bool> Stops<'a, IsOverdue> {
 }
 
 impl Index {
-    /// Lets the rows below these ended runs do without them.
+    /// Links each row below these ended runs to its nearest ancestor that stays, and hands down any stop of theirs.
     pub(super) fn link_past(&mut self, leaving: &OrderedSet<Text>) {
         let mut links = Vec::new();
         for row in self.rows().filter(|row| !leaving.contains(&row.id)) {

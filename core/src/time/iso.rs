@@ -104,7 +104,10 @@ pub(crate) fn stored_time(ts: Field) -> Option<f64> {
         Iso::Instant(ms) | Iso::Date(ms) => Some(ms),
         Iso::Local(_) => None,
     };
-    if let Field::Number(ms) = ts { (is_valid(ms) && !looks_like_seconds(ms)).then_some(ms) } else { of_text(ts) }
+    match ts {
+        Field::Number(ms) => (is_valid(ms) && !looks_like_seconds(ms)).then_some(ms),
+        _ => of_text(ts),
+    }
 }
 
 /// `new Date(ms).toISOString()`, or `None` where that throws.

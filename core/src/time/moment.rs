@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer};
 
-use super::{Date, Iso, Zone, is_valid, looks_like_seconds, parse_span};
+use super::{DAY, Date, Iso, Zone, is_valid, looks_like_seconds, parse_span};
 use crate::{Error, Result};
 
 /// The present, and the zone in which days are cut.
@@ -121,7 +121,8 @@ impl Moment {
         // JavaScript would also take a bare year, or February 30th. From a person, those are slips.
         let day = text.get(..10)?;
         let Some(Iso::Date(midnight)) = Iso::parse(day.as_bytes()) else { return None };
-        if !day.ends_with(&format!("{:02}", Date::from_days((midnight / super::DAY) as i64).day)) {
+        let day_of_month = Date::from_days((midnight / DAY) as i64).day;
+        if !day.ends_with(&format!("{day_of_month:02}")) {
             return None;
         }
         Some(match Iso::parse(text.as_bytes())? {

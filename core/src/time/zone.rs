@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use jiff::civil::{self, DateTime};
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{Offset, TimeZone, TimeZoneTransition};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{DAY, is_valid};
@@ -135,13 +135,15 @@ impl Zone {
 pub(crate) struct Calendar<'a> {
     zone: &'a Zone,
     offset: i64,
+    /// The epoch seconds for which the zone has that offset.
     offset_holds: Range<i64>,
-    last_date: (i64, Date),
+    last_day: i64,
+    last_date: Date,
 }
 
 impl<'a> Calendar<'a> {
     pub(crate) fn new(zone: &'a Zone) -> Self {
-        Self { zone, offset: 0, offset_holds: 0..0, last_date: (0, Date { year: 1970, month: 1, day: 1 }) }
+        Self { zone, offset: 0, offset_holds: 0..0, last_day: 0, last_date: Date { year: 1970, month: 1, day: 1 } }
     }
 
     #[inline]
@@ -150,9 +152,9 @@ impl<'a> Calendar<'a> {
         if !self.offset_holds.contains(&seconds) {
             let zone = &self.zone.0;
             let (near, _) = in_range(seconds);
-            let unmoved = |change: jiff::tz::TimeZoneTransition| change.timestamp().as_second() - near.as_second();
-            let since = zone.preceding(near + SignedDuration::from_secs(1)).next().map_or(i64::MIN, unmoved);
-            let until = zone.following(near).next().map_or(i64::MAX, unmoved);
+            let seconds_until = |change: TimeZoneTransition| change.timestamp().as_second() - near.as_second();
+            let since = zone.preceding(near + SignedDuration::from_secs(1)).next().map_or(i64::MIN, seconds_until);
+            let until = zone.following(near).next().map_or(i64::MAX, seconds_until);
             self.offset = zone.to_offset(near).seconds().into();
             self.offset_holds = seconds.saturating_add(since)..seconds.saturating_add(until);
         }
@@ -177,11 +179,12 @@ impl<'a> Calendar<'a> {
     pub(crate) fn push_time(&mut self, out: &mut Vec<u8>, ms: f64) {
         let Some(seconds) = self.local_seconds(ms) else { return out.extend_from_slice("—".as_bytes()) };
         let day = seconds.div_euclid(DAY_SECONDS);
-        if self.last_date.0 != day {
-            self.last_date = (day, Date::from_days(day));
+        if self.last_day != day {
+            self.last_day = day;
+            self.last_date = Date::from_days(day);
         }
-        push_number(out, self.last_date.1.year.into());
-        self.last_date.1.push_month_and_day(out);
+        push_number(out, self.last_date.year.into());
+        self.last_date.push_month_and_day(out);
         out.push(b' ');
         push_time_of_day(out, seconds.rem_euclid(DAY_SECONDS));
     }

@@ -86,7 +86,7 @@ impl Plane {
         if self.foreign.get(&stored.id).is_some_and(|copy| copy.row.is_running()) {
             findings.settled_by_owner += 1;
         }
-        self.copy(stored.clone(), false);
+        self.set_copy(stored.clone(), false);
     }
 
     fn load_running(&mut self, stored: &Arc<Entry>, owner: Liveness, findings: &mut Findings, now: f64) {
@@ -96,27 +96,27 @@ impl Plane {
         match self.foreign.get(&stored.id) {
             Some(copy) if copy.is_settled() => findings.stayed_settled += 1,
             copy if owner == Liveness::Dead => {
-                let first_seen_dead = copy.filter(|copy| copy.presumed).and_then(|copy| copy.row.ended_at);
+                let first_seen_dead = copy.filter(|copy| copy.is_presumed_dead).and_then(|copy| copy.row.ended_at);
                 let mut verdict = Row::clone(stored);
                 verdict.end(&Outcome::orphan(), first_seen_dead.unwrap_or(now));
-                let is_a_recorders = stored.recorder().is_some();
-                if !is_a_recorders {
+                if !stored.is_recorded() {
                     findings.orphans.push(stored.id.clone());
                 }
-                self.copy(Entry::new(verdict), is_a_recorders);
+                self.set_copy(Entry::new(verdict), stored.is_recorded());
             }
-            _ => self.copy(stored.clone(), false),
+            _ => self.set_copy(stored.clone(), false),
         }
     }
 
     /// Makes this the copy of its run. A copy keeps its last pid.
-    pub(super) fn copy(&mut self, mut row: Arc<Entry>, presumed: bool) {
-        let last_pid = || self.foreign.get(&row.id)?.row.pid;
-        if let Some(pid) = row.pid.is_none().then(last_pid).flatten() {
+    pub(super) fn set_copy(&mut self, mut row: Arc<Entry>, is_presumed_dead: bool) {
+        if row.pid.is_none()
+            && let Some(pid) = self.foreign.get(&row.id).and_then(|copy| copy.row.pid)
+        {
             row = Entry::new(Row { pid: Some(pid), ..Row::clone(&row) });
         }
         self.mirror.changed(&row);
-        self.foreign.insert(row.id.clone(), Foreign { row, presumed });
+        self.foreign.insert(row.id.clone(), Foreign { row, is_presumed_dead });
     }
 
     fn drop_copies_not_in(&mut self, index: &Index) {

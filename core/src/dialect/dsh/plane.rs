@@ -38,13 +38,13 @@ pub fn outcome_of(result: &Value) -> Result<Outcome> {
 pub(super) struct Foreign {
     pub(super) row: Arc<Entry>,
     /// The row is a Recorder's and is shown as failed since its owner is dead. That is never written.
-    pub(super) presumed: bool,
+    pub(super) is_presumed_dead: bool,
 }
 
 impl Foreign {
     /// Whether it has a result that a `running` in the file must not undo.
     pub(super) fn is_settled(&self) -> bool {
-        !self.row.is_running() && !self.presumed
+        !self.row.is_running() && !self.is_presumed_dead
     }
 }
 

@@ -151,7 +151,7 @@ impl Plane {
     fn take_late_results(&mut self, findings: &mut Findings, index: &Index) {
         findings.orphans.retain(|id| {
             let Some(stored) = index.entries.get(id).filter(|stored| !stored.is_running()) else { return true };
-            self.copy(stored.clone(), false);
+            self.set_copy(stored.clone(), false);
             stored.failure == Outcome::orphan().failure
         });
     }
@@ -178,7 +178,7 @@ fn recovered(stored: &Row, outcome: &Outcome, liveness: impl FnOnce(&Row) -> Liv
         _ => false,
     };
     // A Recorder's log decides how its runs ended, and the index must agree with it.
-    if !is_orphan || stored.recorder().is_some() {
+    if !is_orphan || stored.is_recorded() {
         return None;
     }
     let mut row = stored.clone();

@@ -68,9 +68,9 @@ impl Command {
             }
         };
         let mut if_empty = if_empty.into_bytes();
-        let blame = |filter: &str, value: &[u8]| [b"no runs ", filter.as_bytes(), b" \"", value, b"\""].concat();
+        let no_runs = |filter: &str, value: &[u8]| [b"no runs ", filter.as_bytes(), b" \"", value, b"\""].concat();
         if let Some(grep) = &self.grep {
-            if_empty = blame("matching", grep);
+            if_empty = no_runs("matching", grep);
             let pattern = Pattern::new(grep);
             let zone = found.zone().clone();
             let mut maker = RowMaker::new(&zone);
@@ -78,11 +78,11 @@ impl Command {
         }
         if let Some(classes) = self.classes.as_ref().filter(|_| !found.is_empty()) {
             let names: Vec<&str> = classes.iter().map(|class| class.as_str()).collect();
-            if_empty = blame("with result", names.join(",").as_bytes());
+            if_empty = no_runs("with result", names.join(",").as_bytes());
             found.retain(|run| classes.contains(&class_of(result_of(run))));
         }
         if let Some(models) = self.models.as_ref().filter(|_| !found.is_empty()) {
-            if_empty = blame("on model", &models.join(&b','));
+            if_empty = no_runs("on model", &models.join(&b','));
             found.retain(|run| run.model.is_some_and(|model| models.contains(model)));
         }
         if_empty

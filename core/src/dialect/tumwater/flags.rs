@@ -171,13 +171,15 @@ pub(super) fn echo(mut ms: f64) -> String {
 fn parse_count(raw: Option<&Text>) -> Result<u64, Refusal> {
     refuse_flag_as_value("-n", raw)?;
     let raw = raw.ok_or("-n needs a value")?;
-    match raw.to_str().parse::<u64>().ok().filter(|&count| count < 1 << 53 && raw.iter().all(u8::is_ascii_digit)) {
+    let is_plain_safe_integer = |&count: &u64| count < 1 << 53 && raw.iter().all(u8::is_ascii_digit);
+    match raw.to_str().parse().ok().filter(is_plain_safe_integer) {
         Some(count @ 1..=MOST_ROWS) => Ok(count),
         None | Some(0) => Err(format!("-n needs a positive integer (got {})", raw.to_json()).into()),
         Some(_) => Err(format!("-n must be between 1 and {MOST_ROWS} (got {})", raw.to_json()).into()),
     }
 }
 
+/// The items of a list with commas, trimmed, and without the empty ones.
 fn pieces(raw: Option<&Text>) -> impl Iterator<Item = &[u8]> {
     raw.into_iter().flat_map(|raw| raw.split(|&byte| byte == b',')).map(text::trim).filter(|piece| !piece.is_empty())
 }
@@ -244,11 +246,13 @@ fn parse_grouping(raw: Option<&Text>, is_summary: bool) -> Result<By, Refusal> {
 }
 
 fn not_one_of(flag: &str, value: &[u8], choices: &[&str]) -> Refusal {
-    let said =
-        format!("history {flag} must be one of {} (got {})", choices.join(", "), Text::from_wtf8(value).to_json());
-    Refusal([said.into_bytes(), hint(value, &Vec::from_iter(choices.iter().map(|&choice| choice.into())))].concat())
+    let quoted = Text::from_wtf8(value).to_json();
+    let problem = format!("history {flag} must be one of {} (got {quoted})", choices.join(", "));
+    let choices: Vec<Text> = choices.iter().map(|&choice| choice.into()).collect();
+    Refusal([problem.into_bytes(), hint(value, &choices)].concat())
 }
 
+/// The words that suggest the nearest choice, or nothing if none is near.
 fn hint(value: &[u8], choices: &[Text]) -> Vec<u8> {
     let units = |text: &[u8]| text::to_utf16(&text::lowercase(text));
     let typed = units(value);
