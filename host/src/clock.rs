@@ -48,6 +48,7 @@ impl Present {
 
     /// The clock in a named zone, or else in the local one.
     pub fn clock(&self, time_zone: Option<&str>) -> Result<Clock> {
-        time_zone.map_or_else(|| Ok(self.local()), |name| Ok(Clock { now: self.now, zone: zone(name)? }))
+        let Some(name) = time_zone else { return Ok(self.local()) };
+        Ok(Clock { now: self.now, zone: zone(name)? })
     }
 }

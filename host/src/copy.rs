@@ -1,6 +1,7 @@
 //! Copying records from one home to another: into a database, or out of one as a backup.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use runcore::json::UNREAD_ARCHIVE;
@@ -84,7 +85,7 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, mut progress: impl FnM
     Ok(Copied { log_bytes, ledger_bytes, runs: index.rows().count() as u64 })
 }
 
-/// A recorded run is judged by the log. A run of a plain registry is in nothing but the index.
+/// Whether the source has every plain run of the destination. Recorded runs are compared by way of the logs.
 fn has_only_runs_of(destination: &dyn Backend, index: &Index) -> Result<bool> {
     Ok(destination.runs().read()?.rows().all(|row| row.is_recorded() || index.get(&row.id).is_some()))
 }
@@ -112,7 +113,8 @@ fn is_unread_archive(segment: &Segment) -> Result<bool> {
         return Ok(false);
     }
     let mut bytes = vec![0; UNREAD_ARCHIVE.len()];
-    segment.read(&mut bytes, 0).map(|()| bytes == UNREAD_ARCHIVE)
+    segment.read(&mut bytes, 0)?;
+    Ok(bytes == UNREAD_ARCHIVE)
 }
 
 /// The bytes of a log or ledger and its archives, as whole lines.
@@ -126,7 +128,7 @@ struct Pieces {
 }
 
 impl Pieces {
-    fn of(lines: std::sync::Arc<dyn Lines>, context: &Context) -> Result<Self> {
+    fn of(lines: Arc<dyn Lines>, context: &Context) -> Result<Self> {
         let stream = Stream::new(lines, Driver::new(context.clone()));
         let newest = stream.lines.newest()?;
         let mut segments = stream.oldest_first(newest.as_ref())?;
@@ -171,8 +173,11 @@ impl Pieces {
     /// Says whether the other's bytes are the first of these, and moves past them.
     fn skip_what_is_in(&mut self, mut other: Self) -> Result<bool> {
         while other.fill()? {
-            let length = if self.fill()? { self.piece.len().min(other.piece.len()) } else { 0 };
-            if length == 0 || self.piece[..length] != other.piece[..length] {
+            if !self.fill()? {
+                return Ok(false);
+            }
+            let length = self.piece.len().min(other.piece.len());
+            if self.piece[..length] != other.piece[..length] {
                 return Ok(false);
             }
             self.take(length);
@@ -188,6 +193,7 @@ impl Pieces {
             self.take(self.piece.len());
             report(self.bytes_left());
         }
-        destination.sync().map(|()| self.taken_bytes)
+        destination.sync()?;
+        Ok(self.taken_bytes)
     }
 }

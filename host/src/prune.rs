@@ -18,7 +18,8 @@ use std::sync::Arc;
 
 use runcore::index::Input;
 use runcore::json::Chunk;
-use runcore::prune::{Removal, Splice};
+use runcore::prune::{Plan, Removal, Splice, Survey};
+use runcore::registry::Index;
 use runcore::{Error, LEDGER_FILE, LOG_FILE, Result, Text};
 use serde::{Deserialize, Serialize};
 
@@ -67,27 +68,15 @@ impl Recorder {
         present: &Present,
         report: &mut dyn FnMut(Progress),
     ) -> Result<Pruned> {
-        let engine = &self.registry().0;
         if !prune.dry_run {
-            engine.check_open()?;
+            self.registry().0.check_open()?;
         }
-        let mut survey = prune.survey(&present.local())?;
+        let survey = prune.survey(&present.local())?;
         let open_archive =
             |input| prune.archive.as_deref().map(|folder| Archive::open(folder, self, input)).transpose();
         let archives = ORDER.into_iter().map(open_archive).collect::<Result<Vec<_>>>()?;
 
-        self.stream(Input::Log).drive(&mut survey)?;
-        let (mut late_calls, mut replays) = survey.ledger_searches(&self.ledger().pricing);
-        if !replays.is_empty() {
-            let ledger = self.stream(Input::Ledger);
-            let ledger = Stream::new(ledger.lines.clone(), ledger.driver.uncached());
-            ledger.drive(&mut late_calls)?;
-            ledger.drive(&mut replays)?;
-        }
-        let index = engine.read()?;
-        let running: Vec<Text> = index.running().map(|row| row.id.clone()).collect();
-        let pending: Vec<Text> = self.pending_merges()?.into_iter().map(|merge| merge.run_id).collect();
-        let plan = survey.plan(&running, &pending, &late_calls, &replays);
+        let (plan, index) = self.plan_prune(survey)?;
         let mut pruned = plan.answer(prune.dry_run);
         if plan.is_empty() {
             return Ok(pruned);
@@ -102,9 +91,10 @@ impl Recorder {
             let stream = self.stream(input);
             let archive = archive.filter(|_| !prune.dry_run);
             let mut editor = Remover { removal: plan.removal(input), archive, progress: &mut progress, report };
-            match prune.dry_run {
-                true => show(stream, &mut editor)?,
-                false => stream.lines.rewrite(&mut editor)?,
+            if prune.dry_run {
+                show(stream, &mut editor)?;
+            } else {
+                stream.lines.rewrite(&mut editor)?;
             }
             editor.removal.report(&mut pruned);
         }
@@ -114,6 +104,22 @@ impl Recorder {
         }
         report(Progress { done_bytes: progress.total_bytes, ..progress });
         Ok(pruned)
+    }
+
+    /// Reads the records to decide which runs go. Also gives the run index as it was then.
+    fn plan_prune(&self, mut survey: Survey) -> Result<(Plan, Arc<Index>)> {
+        self.stream(Input::Log).drive(&mut survey)?;
+        let (mut late_calls, mut replays) = survey.ledger_searches(&self.ledger().pricing);
+        if !replays.is_empty() {
+            let ledger = self.stream(Input::Ledger);
+            let ledger = Stream::new(ledger.lines.clone(), ledger.driver.uncached());
+            ledger.drive(&mut late_calls)?;
+            ledger.drive(&mut replays)?;
+        }
+        let index = self.registry().0.read()?;
+        let running: Vec<Text> = index.running().map(|row| row.id.clone()).collect();
+        let pending: Vec<Text> = self.pending_merges()?.into_iter().map(|merge| merge.run_id).collect();
+        Ok((survey.plan(&running, &pending, &late_calls, &replays), index))
     }
 
     fn stream(&self, input: Input) -> &Stream {
@@ -206,7 +212,7 @@ impl Editor for Remover<'_> {
         (self.report)(*self.progress);
 
         let Some(archive) = &mut self.archive else { return Ok(self.removal.splices(block, None)) };
-        // Only now is no other prune at work on these lines.
+        // The archive is not read sooner, because only the rewrite's lock keeps other prunes from adding to it.
         archive.prepare(&mut self.removal)?;
         let mut lines = Vec::new();
         let splices = self.removal.splices(block, Some(&mut lines));

@@ -172,7 +172,7 @@ pub(super) fn relocate(
     find: &mut dyn FnMut(Spot, Search) -> Result<Option<Segment>>,
 ) -> Result<Option<(Segment, u64)>> {
     let mut oldest = None;
-    // There are several only where identities are reused and have no birth time.
+    // Several entries name the file only where identities are reused and have no birth time. The witness picks one.
     for first in (0..relocations.len()).filter(|&index| relocations[index].old_end().file.is(spot.file)) {
         let Some((segment, offset)) = follow(chain(relocations, first), spot.offset, find)? else { continue };
         let mut moved = spot;
@@ -185,6 +185,7 @@ pub(super) fn relocate(
     Ok(oldest)
 }
 
+/// Maps an offset through a chain, up to the first of its segments that is still there.
 fn follow<'a>(
     chain: impl Iterator<Item = &'a Relocation>,
     mut offset: u64,

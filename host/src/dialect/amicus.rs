@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use runcore::Result;
 use runcore::dialect::amicus::{self as rules, SpendQuery};
 use runcore::event::{Event, Reader};
+use runcore::json::Chunk;
 use runcore::scan::Flow;
 use runcore::time::Zone;
 
@@ -45,7 +46,7 @@ impl Files {
             .append(&line, Durability::Crash)
     }
 
-    /// Gives the rows of the ledger in a folder to `take`, many at a time.
+    /// What `pack` makes of the rows of the ledger in a folder, many at a time.
     pub fn spend_rows<T: Send>(&self, folder: &Path, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
         self.ledger(folder)?.map_or(Ok(Vec::new()), |ledger| objects(&self.driver, &ledger, pack))
     }
@@ -90,13 +91,8 @@ fn listed_rows(ledger: &Segment, places: &[Range<u64>]) -> Result<Vec<Vec<u8>>> 
 fn objects<T: Send>(driver: &Driver, segment: &Segment, pack: impl Fn(&[Event]) -> T + Sync) -> Result<Vec<T>> {
     let reader = Reader::verbatim();
     let mut packed = Vec::new();
-    driver.for_each_block(
-        segment,
-        |chunk| pack(&Vec::from_iter(reader.read(chunk).into_events())),
-        |block, _| {
-            packed.push(block);
-        },
-    )?;
+    let read = |chunk: Chunk| pack(&Vec::from_iter(reader.read(chunk).into_events()));
+    driver.for_each_block(segment, read, |block, _| packed.push(block))?;
     Ok(packed)
 }
 
@@ -110,7 +106,10 @@ pub struct EventTail {
 impl EventTail {
     /// What `pack` makes of the new events, many at a time. What cannot be read now is tried again at the next poll.
     pub fn poll<T: Send>(&mut self, pack: impl Fn(&[Event]) -> T + Sync) -> Option<Vec<T>> {
-        let mut tail = Some(self.tail).filter(|tail| !self.lines.file().looks_idle(tail))?;
+        if self.lines.file().looks_idle(&self.tail) {
+            return None;
+        }
+        let mut tail = self.tail;
         let news = tail.advance(&self.lines, u64::MAX).ok()??;
         let packed = objects(&self.driver, &news.lines, pack).ok()?;
         self.tail = tail;

@@ -45,7 +45,8 @@ impl Logs {
     pub fn append(&self, root: &Path, event: Vec<u8>) -> Result<Edits> {
         let (line, edits) = rules::event_line(event)?;
         let rotation = Rotation { bytes: rules::ROTATE_BYTES, keep: Some(rules::ARCHIVES) };
-        Appender::new(self.file(root), Some(rotation), APPENDING).append(&line, Durability::Crash).map(|()| edits)
+        Appender::new(self.file(root), Some(rotation), APPENDING).append(&line, Durability::Crash)?;
+        Ok(edits)
     }
 
     /// The last events of the live file's whole lines, and the offset at which those end.

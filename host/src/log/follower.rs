@@ -159,9 +159,10 @@ impl Follower {
     #[doc(hidden)]
     pub fn next_event_nearby(&mut self) -> Result<Option<Event>> {
         self.read_ahead()?;
-        let (event, cursor) = self.waiting.pop_front().unzip();
-        self.cursor = cursor.filter(|_| !self.waiting.is_empty()).unwrap_or(self.tail.cursor);
-        Ok(event)
+        let Some((event, after_event)) = self.waiting.pop_front() else { return Ok(None) };
+        // After the last event, the cursor also passes the lines that were skipped or filtered out.
+        self.cursor = if self.waiting.is_empty() { self.tail.cursor } else { after_event };
+        Ok(Some(event))
     }
 
     /// Whether the next event has been read already.

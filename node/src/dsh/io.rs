@@ -18,7 +18,7 @@ fn text_of(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned())
 }
 
-/// An io with this much patience.
+/// An io that waits for a lock as long as this many attempts would take.
 #[napi]
 pub fn dsh_io(lock_attempts: f64) -> Answer<DshIo> {
     guarded(|| DshIo(Io::new(&Context::default(), lock_attempts)))

@@ -20,7 +20,7 @@ pub struct DshConstants {
     pub end_states: Vec<&'static str>,
 }
 
-/// Gives them.
+/// The constants of the drop-in.
 #[napi]
 pub fn dsh_constants() -> Answer<DshConstants> {
     guarded(|| DshConstants {

@@ -102,31 +102,34 @@ impl DshPlane {
     /// The serial number of a run.
     #[napi]
     pub fn find(&self, id: Str) -> Answer<Option<u32>> {
-        answer(|| Ok(self.0.memory().find(&id)))
+        guarded(|| self.0.memory().find(&id))
     }
 
     /// The serial number of the run in flight.
     #[napi]
     pub fn in_flight(&self, kind: Option<Str>) -> Answer<Option<u32>> {
-        answer(|| Ok(self.0.memory().in_flight(kind.as_deref())))
+        guarded(|| self.0.memory().in_flight(kind.as_deref()))
     }
 
     /// The latest end.
     #[napi]
     pub fn last_settled_at(&self, kind: Option<Str>) -> Answer<Option<f64>> {
-        answer(|| Ok(self.0.memory().last_settled_at(kind.as_deref())))
+        guarded(|| self.0.memory().last_settled_at(kind.as_deref()))
     }
 
     /// The serial numbers of the runs within the cap, as JSON.
     #[napi]
     pub fn runs(&self, kind: Option<Str>) -> Answer<Str> {
-        answer(|| Ok(Str::json(&Vec::from_iter(self.0.memory().runs(kind.as_deref()).into_iter().map(u64::from)))))
+        guarded(|| {
+            let serials = self.0.memory().runs(kind.as_deref());
+            Str::json(&Vec::from_iter(serials.into_iter().map(u64::from)))
+        })
     }
 
     /// What must be done to the row objects, as JSON.
     #[napi]
     pub fn take_updates(&self) -> Answer<Option<Str>> {
-        answer(|| Ok(self.0.memory().take_updates().map(Str)))
+        guarded(|| self.0.memory().take_updates().map(Str))
     }
 
     /// Reads the index. Gives `null` if it is damaged.
@@ -134,13 +137,13 @@ impl DshPlane {
     pub fn read(&self, io: &DshIo) -> Promise<Option<DshIndex>> {
         let plane = self.0.clone();
         let io = io.0.clone();
-        promise(move || Ok(plane.read(&io)?.map(Some).map(DshIndex)))
+        promise(move || Ok(plane.read(&io)?.map(|index| DshIndex(Some(index)))))
     }
 
     /// The same, from the text that a host's io has read.
     #[napi]
     pub fn parse(&self, text: Option<String>) -> Answer<Option<DshIndex>> {
-        answer(|| Ok(self.0.parse(text.as_ref().map(String::as_bytes))?.map(Some).map(DshIndex)))
+        answer(|| Ok(self.0.parse(text.as_ref().map(String::as_bytes))?.map(|index| DshIndex(Some(index)))))
     }
 
     /// Takes in an index, and gives the write that would put the file right.

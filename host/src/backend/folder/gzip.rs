@@ -54,10 +54,13 @@ impl Outline {
     }
 
     fn get(&self, offset: u64, length: usize) -> Option<&[u8]> {
-        let in_tail =
-            || self.tail.get(offset.checked_sub(self.size - self.tail.len() as u64)? as usize..)?.get(..length);
-        self.head.get(offset as usize..).and_then(|rest| rest.get(..length)).or_else(in_tail)
+        let tail_start = self.size - self.tail.len() as u64;
+        part_of(&self.head, offset, length).or_else(|| part_of(&self.tail, offset.checked_sub(tail_start)?, length))
     }
+}
+
+fn part_of(text: &[u8], offset: u64, length: usize) -> Option<&[u8]> {
+    text.get(offset as usize..)?.get(..length)
 }
 
 impl Unpacked {
@@ -126,7 +129,7 @@ impl Content for Gzip {
         if text.is_none() {
             *text = self.shared.text_of(&self.file, self.version)?;
         }
-        let bytes = text.as_ref().and_then(|text| text.get(offset as usize..)?.get(..buffer.len()));
+        let bytes = text.as_ref().and_then(|text| part_of(text, offset, buffer.len()));
         buffer.copy_from_slice(bytes.ok_or_else(|| cut_short(&self.file.path))?);
         Ok(())
     }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::Locked;
 use super::names::hidden_beside;
-use super::rotate::create_like;
+use super::rotate::{create_like, stat_of};
 use super::{Archives, LineFile, open_segment};
 use crate::backend::Relocation;
-use crate::disk::{Access, folder_of, if_present, sync_dir, uninterrupted};
+use crate::disk::{Access, folder_of, sync_dir, uninterrupted};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,7 +61,7 @@ impl Journal {
         let disk = &*log.context.disk;
         let path = log.journal_path()?;
         let lock = || -> io::Result<Locked> {
-            create_like(disk, &path, if_present(uninterrupted(|| disk.stat(&log.path)))?.as_ref())?;
+            create_like(disk, &path, stat_of(disk, &log.path)?.as_ref())?;
             sync_dir(disk, folder_of(&path))?;
             Locked::try_for(uninterrupted(|| disk.open(&path, Access::AppendExisting))?)
         };
@@ -70,6 +70,7 @@ impl Journal {
             return Err(Error::in_file(ErrorCode::Busy, &log.path, "another process is pruning it"));
         }
         let journal = Self { path, locked };
+        // If the file that the last entry speaks of is still there, it was never replaced.
         if let Some(old_end) = log.relocations()?.last().map(Relocation::old_end)
             && let Some(mut file) = log.generations()?.into_iter().find(|file| file.id.is(old_end.file))
             && let Some(lines) = log.open(&mut file)?

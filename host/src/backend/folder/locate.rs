@@ -116,8 +116,10 @@ impl Listed<'_> {
             return self.resume(file, offset, tail).map(Some);
         }
 
-        let previous = tail.cursor.previous.map(|previous| self.find(previous)).transpose()?.flatten();
-        let previous = previous.and_then(|(file, _)| self.position(file.id));
+        let previous = match tail.cursor.previous {
+            Some(spot) => self.find(spot)?.and_then(|(file, _)| self.position(file.id)),
+            None => None,
+        };
         let after_previous = previous.map_or(self.oldest(), |position| position.checked_sub(1));
         if by_identity.is_none()
             && self.log.archives != Archives::None
@@ -127,7 +129,8 @@ impl Listed<'_> {
             return Ok(Some(Whereabouts { file, next }));
         }
 
-        // Either what it had read is gone, or it is at the start of a file, which the file before that shows best.
+        // Either what it had read is gone, or it is at the start of a file, where there are no bytes to search for.
+        // It goes on after the previous archive, unless an identity with a birth time says more than that can.
         let certain = by_identity.filter(|_| here.file.born != 0);
         let previous_is_gone = tail.cursor.previous.is_some() && previous.is_none();
         let start = if here.has_witness() || previous_is_gone { certain.or(after_previous) } else { after_previous };

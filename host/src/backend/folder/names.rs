@@ -30,8 +30,9 @@ impl Name {
         let other_compression = OTHER_COMPRESSIONS.iter().find_map(|ending| suffix.strip_suffix(ending));
         let stem = other_compression.or(suffix.strip_suffix(GZIP)).unwrap_or(suffix);
         let unread = Some(Self::Unread(suffix.to_owned()));
+        // This is the live file itself, or a compressed copy of it.
         if stem.is_empty() {
-            return unread.filter(|_| !suffix.is_empty());
+            return if suffix.is_empty() { None } else { unread };
         }
         let label = stem.strip_prefix(['.', '-', '_'])?;
         if !label.starts_with(|c: char| c.is_ascii_digit())

@@ -87,7 +87,7 @@ pub(super) fn create_like(disk: &dyn Disk, path: &Path, model: Option<&Stat>) ->
     }
 }
 
-fn stat_of(disk: &dyn Disk, path: &Path) -> io::Result<Option<Stat>> {
+pub(super) fn stat_of(disk: &dyn Disk, path: &Path) -> io::Result<Option<Stat>> {
     if_present(uninterrupted(|| disk.stat(path)))
 }
 

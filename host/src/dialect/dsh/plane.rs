@@ -55,7 +55,10 @@ impl Plane {
     }
 
     fn unless_damaged(&self, index: Result<Arc<Index>, Unreadable>) -> Result<Option<Arc<Index>>> {
-        index.map(Some).or_else(|fault| self.damage_warning(fault).map(|_| None))
+        if let Err(fault) = index {
+            self.damage_warning(fault)?;
+        }
+        Ok(index.ok())
     }
 
     /// Takes in an index, and gives the write that would put the file right.
@@ -106,7 +109,10 @@ impl Write {
     /// the warning, and the caller keeps a copy.
     pub fn start(&mut self, text: Option<&[u8]>) -> Result<Option<&'static str>> {
         let parsed = self.plane.file.parse(text);
-        let warning = parsed.as_ref().err().map(|&fault| self.plane.damage_warning(fault)).transpose()?;
+        let warning = match parsed {
+            Ok(_) => None,
+            Err(fault) => Some(self.plane.damage_warning(fault)?),
+        };
         self.index = parsed.unwrap_or_default();
         Ok(warning.filter(|_| self.rules.starts_afresh()))
     }
