@@ -93,13 +93,14 @@ pub fn words<T: std::str::FromStr<Err = runcore_host::Error>>(typed: &str) -> Re
     list(typed, |word| word.parse().map_err(|error: runcore_host::Error| error.to_string()))
 }
 
-/// Text that is not empty, as that of a shell variable that was never set would be.
+/// Refuses empty text, which usually comes from a shell variable that was never set.
 pub fn text(typed: &str) -> Result<Text, String> {
     if typed.is_empty() { Err("needs a value".into()) } else { Ok(typed.into()) }
 }
 
 pub fn at_least<const LEAST: usize>(typed: &str) -> Result<usize, String> {
     let is_whole = !typed.is_empty() && typed.bytes().all(|byte| byte.is_ascii_digit());
+    // A number too large to parse is as good as the largest.
     match typed.parse::<u32>().unwrap_or(u32::MAX) as usize {
         count if is_whole && count >= LEAST => Ok(count),
         _ => Err(format!("{typed:?} is not a whole number, {LEAST} or more")),

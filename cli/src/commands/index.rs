@@ -39,10 +39,8 @@ impl Index {
         }
         for (name, indexed) in built {
             let records = text::bytes(indexed.record_bytes);
-            output::print_line(&format!(
-                "the {name} has {records}, and its index {}",
-                text::bytes(indexed.index_bytes)
-            ))?;
+            let index = text::bytes(indexed.index_bytes);
+            output::print_line(&format!("the {name} has {records}, and its index {index}"))?;
         }
         Ok(Status::DONE)
     }

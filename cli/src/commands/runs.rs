@@ -164,6 +164,7 @@ fn as_tree(runs: &[RunInfo]) -> Vec<(&RunInfo, usize)> {
         let siblings = run.row.parent_run_id.as_ref().and_then(|parent| children.get_mut(parent));
         siblings.unwrap_or(&mut roots).push(run);
     }
+    // Every run is tried after the roots, to reach those in a loop of parents.
     let mut stack: Vec<(&RunInfo, usize)> = roots.into_iter().chain(runs).rev().map(|run| (run, 0)).collect();
     let mut tree = Vec::new();
     while let Some((run, depth)) = stack.pop() {
@@ -178,9 +179,12 @@ fn as_tree(runs: &[RunInfo]) -> Vec<(&RunInfo, usize)> {
 fn table(calendar: &Calendar) -> Table<'_, Line> {
     let mut table = Table::<Line>::new(calendar);
     table.add(Column::fixed("id"), |line| {
-        let indent = line.depth.min(DEEPEST_INDENT).checked_sub(1).map(|above| format!("{}└ ", "  ".repeat(above)));
+        let indent = match line.depth.min(DEEPEST_INDENT) {
+            0 => String::new(),
+            depth => format!("{}└ ", "  ".repeat(depth - 1)),
+        };
         let id = &line.run.row.id;
-        Cell::labelled(indent.unwrap_or_default() + &text::short_id(&id.to_str()), id)
+        Cell::labelled(indent + &text::short_id(&id.to_str()), id)
     });
     table.add(Column::csv_only("parent_id"), |line| Cell::optional_text(line.run.row.parent_run_id.as_ref()));
     table.add(Column::text("kind", 12), |line| Cell::text(&line.run.row.kind));
@@ -220,14 +224,12 @@ fn state_cell(RunInfo { row, overdue, .. }: &RunInfo) -> Cell {
 }
 
 fn progress_cell(row: &Row) -> Cell {
-    let steps = row
-        .progress
-        .as_ref()
-        .and_then(|progress| Some((progress.done.as_ref()?.as_number()?, progress.total.as_ref()?.as_number()?)));
-    let Some((done, total)) = steps else { return Cell::EMPTY };
+    let Some(progress) = &row.progress else { return Cell::EMPTY };
+    let [done, total] = [&progress.done, &progress.total].map(|steps| steps.as_ref()?.as_number());
+    let (Some(done), Some(total)) = (done, total) else { return Cell::EMPTY };
+    let label = format!("{} {done}/{total}", text::bar(done / total, BAR_CELLS));
     // A spreadsheet would take `1/2` for a date.
-    let cell =
-        Cell::labelled(format!("{} {done}/{total}", text::bar(done / total, BAR_CELLS)), format!("{done} of {total}"));
+    let cell = Cell::labelled(label, format!("{done} of {total}"));
     cell.styled(if row.is_running() { ACCENT } else { FAINT })
 }
 

@@ -93,18 +93,16 @@ impl Records {
         }
     }
 
-    /// The history that goes with the run index. It need not exist.
-    fn history_of_registry(&self) -> Result<History> {
-        match self {
-            Self::Files(files) => Ok(History::new(files.locate(&INDEX)?.with_file_name(LOG_FILE))?),
-            Self::Database { .. } => self.history(),
-        }
-    }
-
     /// The id of the run that a user names, who wants to wait for it or cancel it.
     pub fn registered_id(&self, name: &Text) -> Result<Text> {
-        let (registry, _) = self.registry_and_ledger()?;
-        find_id(name, &registry, &self.history_of_registry()?)?.ok_or_else(|| unknown_run(name))
+        let id = match self {
+            Self::Files(files) => {
+                let index = files.locate(&INDEX)?;
+                find_id(name, &Registry::of_file(&index)?, &History::new(index.with_file_name(LOG_FILE))?)?
+            }
+            Self::Database { visitor, .. } => find_id(name, visitor.registry(), visitor.history())?,
+        };
+        id.ok_or_else(|| unknown_run(name))
     }
 
     /// The same for a run whose spend is wanted, if the records beside the ledger know it.

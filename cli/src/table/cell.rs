@@ -138,7 +138,7 @@ impl Cell {
         number.map_or(Self::EMPTY, |number| Self::labelled(format!("#{number}"), number))
     }
 
-    /// What some calls cost. If none of them has a price that is not known, which is not the same as free.
+    /// What some calls cost, or `?` if none of them has a price, since that is not the same as free.
     pub fn cost(amount: Option<f64>) -> Self {
         amount.map_or_else(|| Self::labelled("?", ""), |amount| Value::Dollars(amount).into())
     }

@@ -112,16 +112,6 @@ impl Column {
     }
 }
 
-/// The width of a column's widest cell so far.
-#[derive(Clone, Copy, Default)]
-pub struct Measure(usize);
-
-impl Measure {
-    pub fn include(&mut self, text: &str) {
-        self.0 = self.0.max(text::width(text));
-    }
-}
-
 /// A column's place in a line.
 pub struct Slot {
     /// Its index among the table's columns.
@@ -141,10 +131,11 @@ impl Slot {
     }
 }
 
-/// Chooses the columns to show and their widths. Numbers are never cut, so a tiny `limit` may be passed.
-pub fn fit(columns: &[Column], measures: &[Measure], limit: Option<usize>) -> Vec<Slot> {
+/// Chooses the columns to show and their widths, given the width of each one's widest cell. Numbers are never cut, so
+/// a line may be longer than a tiny `limit`.
+pub fn fit(columns: &[Column], widest_cells: &[usize], limit: Option<usize>) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for (index, (column, &Measure(widest))) in columns.iter().zip(measures).enumerate() {
+    for (index, (column, &widest)) in columns.iter().zip(widest_cells).enumerate() {
         if column.is_in_text && (widest > 0 || !column.hides_if_empty) {
             let width = widest.max(column.title.len());
             slots.push(Slot { column: index, width, whole_width: width, narrowing: column.narrowing });

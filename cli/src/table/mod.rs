@@ -14,7 +14,7 @@ use crate::calendar::Calendar;
 use crate::exit::Result;
 use crate::output::{self, Format, HEADING, Screen};
 use crate::text;
-use layout::{Align, GAP, Measure, Slot};
+use layout::{Align, GAP, Slot};
 
 type CellOf<'a, Row> = Box<dyn Fn(&Row) -> Cell + 'a>;
 
@@ -23,7 +23,8 @@ pub struct Table<'a, Row> {
     calendar: &'a Calendar,
     columns: Vec<Column>,
     cell_of: Vec<CellOf<'a, Row>>,
-    measures: Vec<Measure>,
+    /// The width of each column's widest cell so far.
+    widest_cells: Vec<usize>,
     /// The columns that the latest header named.
     header: Option<Vec<usize>>,
 }
@@ -37,30 +38,31 @@ struct Shown {
 
 impl<'a, Row> Table<'a, Row> {
     pub fn new(calendar: &'a Calendar) -> Self {
-        Self { calendar, columns: Vec::new(), cell_of: Vec::new(), measures: Vec::new(), header: None }
+        Self { calendar, columns: Vec::new(), cell_of: Vec::new(), widest_cells: Vec::new(), header: None }
     }
 
     /// Adds a column, with the way to get its cell from a row.
     pub fn add(&mut self, column: Column, cell_of: impl Fn(&Row) -> Cell + 'a) {
         self.columns.push(column);
         self.cell_of.push(Box::new(cell_of));
-        self.measures.push(Measure::default());
+        self.widest_cells.push(0);
     }
 
     /// Prints rows as CSV if that is the format, and otherwise as text.
     pub fn print(&mut self, format: Format, rows: &[Row]) -> Result<()> {
-        output::print(&if format == Format::Csv { self.csv(rows) } else { self.text(rows, &Screen::detect()) })
+        let lines = if format == Format::Csv { self.csv(rows) } else { self.text(rows, &Screen::detect()) };
+        output::print(&lines)
     }
 
     /// The lines for these rows, after a header unless the last one still holds.
     pub fn text(&mut self, rows: &[Row], screen: &Screen) -> String {
         let rows: Vec<Vec<Shown>> = rows.iter().map(|row| self.show(row)).collect();
         for row in &rows {
-            for (measure, cell) in self.measures.iter_mut().zip(row) {
-                measure.include(&cell.text);
+            for (widest, cell) in self.widest_cells.iter_mut().zip(row) {
+                *widest = text::width(&cell.text).max(*widest);
             }
         }
-        let slots = layout::fit(&self.columns, &self.measures, screen.columns);
+        let slots = layout::fit(&self.columns, &self.widest_cells, screen.columns);
 
         let mut lines = String::new();
         let header = Some(slots.iter().map(|slot| slot.column).collect());

@@ -94,8 +94,8 @@ pub fn status_of(exit: ExitStatus) -> Status {
     Status(exit.code().or(exit.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
-/// Ends this process by the signal that ended the child, since a shell leaves a loop on Ctrl-C only then. It returns
-/// if there was none, or one that would make this process dump core.
+/// Ends this process by the signal that ended the child, because a shell leaves a loop on Ctrl-C only if its command
+/// dies of SIGINT. It returns if there was no signal, or one that would make this process dump core.
 pub fn die_as_child_did(exit: ExitStatus) {
     if let Some(signal @ (SIGHUP | SIGINT | SIGKILL | SIGTERM | SIGUSR1 | SIGUSR2)) = exit.signal() {
         let _ = low_level::emulate_default_handler(signal);

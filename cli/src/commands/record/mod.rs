@@ -54,12 +54,12 @@ impl Record {
         let mut status = Status::DONE;
         while let Some(item) = items.next().map_err(|error| Failure::io("read standard input", error))? {
             let row = item.text.map_err(String::from).and_then(|json| self.row_of(&json));
-            let problem = match row.map(|row| account.add(&row)) {
-                Ok(Ok(())) => continue,
-                Ok(Err(error)) if matches!(error.code(), ErrorCode::InvalidArgument | ErrorCode::TooLarge) => {
-                    error.to_string()
-                }
-                Ok(Err(error)) => return Err(Failure::new(format!("stopped at line {}: {error}", item.line))),
+            let problem = match row {
+                Ok(row) => match account.add(&row) {
+                    Ok(()) => continue,
+                    Err(error) if is_fault_of_line(&error) => error.to_string(),
+                    Err(error) => return Err(Failure::new(format!("stopped at line {}: {error}", item.line))),
+                },
                 Err(problem) => problem,
             };
             output::remark(&format!("line {} was not recorded: {problem}", item.line));
@@ -76,6 +76,10 @@ impl Record {
         }
         Ok(row)
     }
+}
+
+fn is_fault_of_line(error: &runcore_host::Error) -> bool {
+    matches!(error.code(), ErrorCode::InvalidArgument | ErrorCode::TooLarge)
 }
 
 impl Account {

@@ -1,4 +1,4 @@
-//! Numbers and dates as a page for anybody has them.
+//! Numbers and dates for the report, which has commas between thousands and names for months.
 
 use jiff::civil::Date;
 
@@ -39,7 +39,7 @@ pub fn axis_dollars(amount: f64, step: f64) -> String {
     with_commas(&format!("${amount:.decimals$}"))
 }
 
-/// One number for each of another, in some form, or a dash if there is none of the other.
+/// `part / whole` as `form` writes it, or a dash if `whole` is 0.
 pub fn ratio(part: f64, whole: f64, form: fn(f64) -> String) -> String {
     if whole > 0.0 { form(part / whole) } else { text::DASH.into() }
 }

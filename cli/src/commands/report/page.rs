@@ -74,7 +74,7 @@ fn period(days: &[Day]) -> Option<String> {
 }
 
 /// Users' text on one line, or else what stands for its absence.
-fn words(text: Option<&Text>, otherwise: &str) -> String {
+fn text_or(text: Option<&Text>, otherwise: &str) -> String {
     text.map_or(otherwise.into(), |text| text::truncate(&text::clean(&text.to_str()), LONGEST_TEXT).into_owned())
 }
 
@@ -130,7 +130,7 @@ fn spend_over_time(facts: &Facts) -> Markup {
                 h2 { (heading) }
                 ul.legend {
                     @for (rank, model) in named.iter().enumerate() {
-                        li { (charts::swatch(colour_of_rank(rank))) (words(model.key.as_ref(), "no model")) }
+                        li { (charts::swatch(colour_of_rank(rank))) (text_or(model.key.as_ref(), "no model")) }
                     }
                     @if models.len() > named.len() { li { (charts::swatch(OTHER_COLOUR)) "others" } }
                 }
@@ -173,7 +173,7 @@ fn spend_by_model(facts: &Facts) -> Markup {
                     @let share = |amount| numbers::ratio(amount, total.amount, text::percent);
                     @let part = Part { colour: colour_of_rank(rank), size: sums.amount };
                     tr {
-                        td.words { (words(key.as_ref(), "no model")) }
+                        td.words { (text_or(key.as_ref(), "no model")) }
                         td.bar.minor { (charts::bar(&[part], highest, &cost)) }
                         td.number { (cost) }
                         td.number { (sums.known_amount().map_or(DASH.into(), share)) }
@@ -205,7 +205,7 @@ fn outcomes(facts: &Facts) -> Markup {
                     th.name { "Role" } th.bar {} th.number { "Runs" } th.number.minor { "Merged" }
                     th.number { "Merge rate" } th.number.minor { "Cost" } th.number { "Per merge" }
                 }
-                @for role in roles { (role_row(&words(role.key.as_ref(), "no role"), &role.tally)) }
+                @for role in roles { (role_row(&text_or(role.key.as_ref(), "no role"), &role.tally)) }
             }
         }
     }
@@ -245,13 +245,13 @@ fn run_row(row: &Row, calendar: &Calendar) -> Markup {
     html! {
         tr {
             td.words {
-                (words(row.role.as_ref(), "no role"))
+                (text_or(row.role.as_ref(), "no role"))
                 @if let Some(number) = row.run { " #" (number) }
-                @if let Some(id) = &row.run_id { " " code.minor { (text::short_id(&words(Some(id), ""))) } }
+                @if let Some(id) = &row.run_id { " " code.minor { (text::short_id(&text_or(Some(id), ""))) } }
             }
             td.minor { (ended.as_deref().unwrap_or(DASH)) }
-            td { (words(result.as_ref(), DASH)) }
-            td.words { (words(row.error.as_ref().or(row.summary.as_ref()), "")) }
+            td { (text_or(result.as_ref(), DASH)) }
+            td.words { (text_or(row.error.as_ref().or(row.summary.as_ref()), "")) }
             td.number { (numbers::dollars(row.cost_usd.unwrap_or(0.0))) }
         }
     }

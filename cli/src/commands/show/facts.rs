@@ -88,9 +88,6 @@ fn add_spend(facts: &mut Facts, RunSpend { own, total, budget, .. }: &RunSpend) 
 fn cost(sums: &Sums) -> String {
     let amount = sums.known_amount().map_or("unknown".into(), text::dollars);
     let unpriced = if sums.unpriced_calls > 0 { format!(" ({} unpriced)", sums.unpriced_calls) } else { String::new() };
-    format!(
-        "{amount} for {}{unpriced} and {} tokens",
-        text::counted(sums.calls, "call"),
-        text::tokens(sums.tokens.total())
-    )
+    let calls = text::counted(sums.calls, "call");
+    format!("{amount} for {calls}{unpriced} and {} tokens", text::tokens(sums.tokens.total()))
 }

@@ -96,7 +96,8 @@ impl Spend {
             format => rollup::print(&answer, &self.by.0, &self.window, format),
         };
         output::report_skipped(&answer.skipped);
-        Status::alert_if(answer.budget.as_ref().is_some_and(|budget| budget.remaining < 0.0)).after(printed)
+        let is_overspent = answer.budget.is_some_and(|budget| budget.remaining < 0.0);
+        Status::alert_if(is_overspent).after(printed)
     }
 
     fn query(&self, records: &Records, ledger: &Ledger) -> Result<Query> {
