@@ -456,7 +456,7 @@ typedef struct {
   double timeout_at;
   // Whether it is still running although that time has passed.
   bool overdue;
-  // Whether a stop of its parent passes it by.
+  // Whether it goes on when an ancestor is asked to stop.
   bool detached;
 } runcore_run_info;
 
@@ -802,7 +802,7 @@ runcore_status runcore_run_cancel_requested(const runcore_run *run, runcore_stop
 // where its result is and `failure` why it did not succeed; either may be NULL.
 runcore_status runcore_run_settle(const runcore_run *run, int state, const char *result_ref, const char *failure);
 
-// Frees a run. If it has not ended, it fails.
+// Frees a run. One that has not ended is ended as failed.
 void runcore_run_free(runcore_run *run);
 
 // Opens the records in a folder, which it makes if need be, or at a postgres:// URL. It ends the runs of dead owners.
@@ -907,7 +907,7 @@ runcore_status runcore_recorded_run_end(const runcore_recorded_run *run,
                                         const char *error,
                                         runcore_merges **out);
 
-// Frees a recorded run. If it has not ended, it fails.
+// Frees a recorded run. One that has not ended is ended as failed.
 void runcore_recorded_run_free(runcore_recorded_run *run);
 
 // As runcore_run_stage.

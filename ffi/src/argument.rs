@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 
 use runcore::{Error, Result, Text, json};
 use serde::de::DeserializeOwned;
@@ -11,7 +12,8 @@ pub fn given<T>(name: &str, pointer: Option<T>) -> Result<T> {
     pointer.ok_or_else(|| Error::invalid(format!("{name}: must not be NULL")))
 }
 
-/// Fills an output, which C need not have initialised. It is checked first, so that nothing is done for a call that cannot be answered.
+/// Fills an output, which C need not have initialised. It is checked first, so that nothing is done for a call that
+/// cannot be answered.
 pub fn fill<T>(out: Option<&mut MaybeUninit<T>>, make: impl FnOnce() -> Result<T>) -> Result<()> {
     let out = given("out", out)?;
     out.write(make()?);
@@ -24,9 +26,12 @@ pub struct Utf8(*const c_char);
 
 impl Utf8 {
     pub fn optional(&self, name: &str) -> Result<Option<&str>> {
+        if self.0.is_null() {
+            return Ok(None);
+        }
         // SAFETY: the caller's promise.
-        let text = (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_str());
-        text.transpose().map_err(|error| Error::invalid(format!("{name}: not UTF-8 at byte {}", error.valid_up_to())))
+        let text = unsafe { CStr::from_ptr(self.0) }.to_str();
+        text.map(Some).map_err(|error| Error::invalid(format!("{name}: not UTF-8 at byte {}", error.valid_up_to())))
     }
 
     pub fn required(&self, name: &str) -> Result<&str> {
@@ -60,11 +65,14 @@ impl Bytes {
     ///
     /// `len` is the length that came with the pointer.
     pub unsafe fn slice(&self, len: usize) -> Result<&[u8]> {
-        match len {
-            0 => Ok(&[]),
-            _ if len > isize::MAX as usize => Err(Error::invalid("len: larger than any buffer")),
-            // SAFETY: the caller's promise.
-            _ => given("bytes", (!self.0.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.0.cast(), len) })),
+        if len == 0 {
+            return Ok(&[]);
         }
+        if len > isize::MAX as usize {
+            return Err(Error::invalid("len: larger than any buffer"));
+        }
+        let start = given("bytes", NonNull::new(self.0.cast_mut()))?;
+        // SAFETY: the caller's promise.
+        Ok(unsafe { std::slice::from_raw_parts(start.as_ptr().cast(), len) })
     }
 }

@@ -37,11 +37,10 @@ pub struct Labelled<T> {
 }
 
 /// What a handle can hold.
-pub trait Contents: Sized {
-    /// Drops it in a forked child, where a cache may have been copied in the middle of a change.
-    fn drop_inherited(self) {
-        std::mem::forget(self);
-    }
+pub trait Contents {
+    /// Whether it keeps an owner's lock open, which a forked child has to close. Dropping it there leaves the parent's
+    /// runs alone.
+    const HOLDS_OWNER_LOCK: bool = false;
 }
 
 impl Contents for EventLog {}
@@ -50,26 +49,24 @@ impl Contents for History {}
 impl Contents for RowFollower {}
 impl Contents for Ledger {}
 
-// The rest keep an owner's lock open, which the child has to close. They know to leave the parent's runs alone.
-
 impl Contents for Registry {
-    fn drop_inherited(self) {}
+    const HOLDS_OWNER_LOCK: bool = true;
 }
 
 impl Contents for Labelled<Run> {
-    fn drop_inherited(self) {}
+    const HOLDS_OWNER_LOCK: bool = true;
 }
 
 impl Contents for Labelled<RecordedRun> {
-    fn drop_inherited(self) {}
+    const HOLDS_OWNER_LOCK: bool = true;
 }
 
 impl Contents for Attached {
-    fn drop_inherited(self) {}
+    const HOLDS_OWNER_LOCK: bool = true;
 }
 
 impl Contents for Recorder {
-    fn drop_inherited(self) {}
+    const HOLDS_OWNER_LOCK: bool = true;
 }
 
 pub struct Handle<T> {
@@ -80,9 +77,10 @@ pub struct Handle<T> {
 impl<T> Handle<T> {
     /// In a forked child, any lock below us may be held by a thread that is not there to release it.
     fn check_process(&self, name: &str) -> Result<()> {
-        let inherited =
-            || Error::new(ErrorCode::Closed, format!("{name}: belongs to the process that forked this one"));
-        (self.pid == process::id()).then_some(()).ok_or_else(inherited)
+        if self.pid != process::id() {
+            return Err(Error::new(ErrorCode::Closed, format!("{name}: belongs to the process that forked this one")));
+        }
+        Ok(())
     }
 }
 
@@ -92,21 +90,24 @@ pub fn new<T: Contents>(contents: T) -> *mut Handle<T> {
 
 pub fn get<'a, T>(name: &str, handle: Option<&'a Handle<T>>) -> Result<&'a T> {
     let handle = given(name, handle)?;
-    handle.check_process(name).map(|()| &handle.contents)
+    handle.check_process(name)?;
+    Ok(&handle.contents)
 }
 
 pub fn get_mut<'a, T>(name: &str, handle: Option<&'a mut Handle<T>>) -> Result<&'a mut T> {
     let handle = given(name, handle)?;
-    handle.check_process(name).map(|()| &mut handle.contents)
+    handle.check_process(name)?;
+    Ok(&mut handle.contents)
 }
 
 pub fn free<T: Contents>(handle: Option<Box<Handle<T>>>) {
     let Some(handle) = handle else { return };
+    if handle.pid != process::id() && !T::HOLDS_OWNER_LOCK {
+        // The fork may have copied a cache in the middle of a change, so it is not safe to drop.
+        return std::mem::forget(handle);
+    }
     guard(|| {
-        let Handle { pid, contents } = *{ handle };
-        if pid != process::id() {
-            contents.drop_inherited();
-        }
+        drop(handle);
         Ok(())
     });
 }

@@ -32,7 +32,8 @@ fn generate() -> String {
 
 #[test]
 fn the_header_is_what_cbindgen_writes() {
-    let (path, header) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../include/runcore.h"), generate());
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../include/runcore.h");
+    let header = generate();
     if env::var_os("UPDATE_HEADER").is_some() {
         fs::write(path, &header).unwrap();
     }

@@ -150,7 +150,8 @@ pub extern "C" fn runcore_recorder_retry_merge(
     out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| {
-        let (run_id, retry) = (Text::from(run_id.required("run_id")?), Retry { commit: commit.text("commit")? });
+        let run_id = Text::from(run_id.required("run_id")?);
+        let retry = Retry { commit: commit.text("commit")? };
         get("recorder", recorder)?.retry_merge(&run_id, retry).map(|merge| offer(merge, out))
     })
 }
@@ -265,13 +266,17 @@ pub extern "C" fn runcore_recorded_run_end(
     out: Option<&mut MaybeUninit<*mut runcore_merges>>,
 ) -> runcore_status {
     guard(|| {
-        let (commit, summary, error) = (commit.text("commit")?, summary.text("summary")?, error.text("error")?);
-        let ending = Ending { state: state_of(state)?, commit, summary, error };
+        let ending = Ending {
+            commit: commit.text("commit")?,
+            summary: summary.text("summary")?,
+            error: error.text("error")?,
+            state: state_of(state)?,
+        };
         get("run", run)?.value.end(ending).map(|merge| offer(merge, out))
     })
 }
 
-/// Frees a recorded run. If it has not ended, it fails.
+/// Frees a recorded run. One that has not ended is ended as failed.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorded_run_free(run: Option<Box<runcore_recorded_run>>) {
     handle::free(run);

@@ -28,6 +28,17 @@ pub enum runcore_cancel {
     RUNCORE_CANCEL_UNKNOWN_RUN = 3,
 }
 
+impl From<CancelAnswer> for runcore_cancel {
+    fn from(answer: CancelAnswer) -> Self {
+        match answer {
+            CancelAnswer::Requested => Self::RUNCORE_CANCEL_REQUESTED,
+            CancelAnswer::AlreadyEnded => Self::RUNCORE_CANCEL_ALREADY_ENDED,
+            CancelAnswer::NotCancellable => Self::RUNCORE_CANCEL_NOT_CANCELLABLE,
+            CancelAnswer::UnknownRun => Self::RUNCORE_CANCEL_UNKNOWN_RUN,
+        }
+    }
+}
+
 /// Whether an owner is asked to stop a run, and why.
 #[repr(C)]
 pub enum runcore_stop {
@@ -165,16 +176,7 @@ pub extern "C" fn runcore_registry_cancel(
     id: Utf8,
     out: Option<&mut MaybeUninit<runcore_cancel>>,
 ) -> runcore_status {
-    guard(|| {
-        fill(out, || {
-            Ok(match get("registry", registry)?.cancel(id.required("id")?)? {
-                CancelAnswer::Requested => runcore_cancel::RUNCORE_CANCEL_REQUESTED,
-                CancelAnswer::AlreadyEnded => runcore_cancel::RUNCORE_CANCEL_ALREADY_ENDED,
-                CancelAnswer::NotCancellable => runcore_cancel::RUNCORE_CANCEL_NOT_CANCELLABLE,
-                CancelAnswer::UnknownRun => runcore_cancel::RUNCORE_CANCEL_UNKNOWN_RUN,
-            })
-        })
-    })
+    guard(|| fill(out, || get("registry", registry)?.cancel(id.required("id")?).map(runcore_cancel::from)))
 }
 
 /// Marks runs as made obsolete by something later, and counts those that had no mark. It stops none of them.
@@ -249,12 +251,13 @@ pub extern "C" fn runcore_run_settle(
     failure: Utf8,
 ) -> runcore_status {
     guard(|| {
-        let (result_ref, failure) = (result_ref.text("result_ref")?, failure.text("failure")?);
+        let result_ref = result_ref.text("result_ref")?;
+        let failure = failure.text("failure")?;
         get("run", run)?.value.settle(&Outcome { state: state_of(state)?, result_ref, failure })
     })
 }
 
-/// Frees a run. If it has not ended, it fails.
+/// Frees a run. One that has not ended is ended as failed.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_run_free(run: Option<Box<runcore_run>>) {
     handle::free(run);

@@ -59,8 +59,8 @@ impl runcore_events {
                 json: json_of(event, arena),
             }
         }));
-        let (skipped, cursor) = (arena.view(skipped), runcore_str::UNKNOWN);
-        Self { items, count: events.len(), skipped, cursor, reset: false, more: false }
+        let skipped = arena.view(skipped);
+        Self { items, count: events.len(), skipped, cursor: runcore_str::UNKNOWN, reset: false, more: false }
     }
 }
 

@@ -104,7 +104,8 @@ pub struct runcore_rows {
 
 impl runcore_rows {
     fn new(rows: &[Row], skipped: &Skipped, arena: &Arena) -> Self {
-        let (items, skipped) = (arena.views(rows), arena.view(skipped));
+        let items = arena.views(rows);
+        let skipped = arena.view(skipped);
         Self { items, count: rows.len(), skipped, covered: true, reset: false, more: false }
     }
 }

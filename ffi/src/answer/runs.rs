@@ -94,7 +94,7 @@ pub struct runcore_run_info {
     timeout_at: f64,
     /// Whether it is still running although that time has passed.
     overdue: bool,
-    /// Whether a stop of its parent passes it by.
+    /// Whether it goes on when an ancestor is asked to stop.
     detached: bool,
 }
 
