@@ -2,45 +2,54 @@
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
 const { native } = require('./native.js');
-const { pause } = require('./pause.js');
 
 /** @typedef {import('../types/index').Row} Row */
 
-/** Makes the rows of one batch, whose encoding `src/columns.rs` describes.
- * @param {Row[]} rows @param {import('../types/native').Columns} columns */
+/**
+ * Makes the rows of one batch, whose encoding `src/columns.rs` describes. It is one loop with no helpers, because a
+ * first query runs all of it before V8 has optimised it.
+ * @param {Row[]} rows
+ * @param {import('../types/native').Columns} columns
+ */
 function addRows(rows, [rowCount, numbers, integers, text, names]) {
-  let numbersRead = 0;
-  let integersRead = 0;
-  let textRead = 0;
-  const nextNumber = () => {
-    const number = numbers[numbersRead++];
-    return Number.isNaN(number) ? null : number;
-  };
-  const nextCount = () => {
-    const count = integers[integersRead++];
-    return count < 0 ? nextNumber() : count;
-  };
-  const nextName = () => names[integers[integersRead++]];
-  const nextText = () => {
-    const end = integers[integersRead++];
-    return end < 0 ? null : text.slice(textRead, textRead = end);
-  };
+  const { isNaN } = Number;
+  let number = 0;
+  let integer = 0;
+  let textEnd = 0;
   for (let left = rowCount; left > 0; left--) {
+    const ts = numbers[number++];
+    const role = names[integers[integer++]];
+    let run = integers[integer++];
+    if (run < 0) run = numbers[number++];
+    const runIdEnd = integers[integer++];
+    const model = names[integers[integer++]];
+    const result = names[integers[integer++]];
+    const resultClass = names[integers[integer++]];
+    let durationMs = integers[integer++];
+    if (durationMs < 0) durationMs = numbers[number++];
+    let tokens = integers[integer++];
+    if (tokens < 0) tokens = numbers[number++];
+    const costUsd = numbers[number++];
+    let unpricedCalls = integers[integer++];
+    if (unpricedCalls < 0) unpricedCalls = numbers[number++];
+    const summaryEnd = integers[integer++];
+    const errorEnd = integers[integer++];
+    const commitEnd = integers[integer++];
     rows.push({
-      ts: nextNumber(),
-      role: nextName(),
-      run: nextCount(),
-      runId: nextText(),
-      model: nextName(),
-      result: nextName(),
-      class: nextName(),
-      durationMs: nextCount(),
-      tokens: nextCount(),
-      costUsd: nextNumber(),
-      unpricedCalls: nextCount(),
-      summary: nextText(),
-      error: nextText(),
-      commit: nextText(),
+      ts: isNaN(ts) ? null : ts,
+      role,
+      run: isNaN(run) ? null : run,
+      runId: runIdEnd < 0 ? null : text.slice(textEnd, textEnd = runIdEnd),
+      model,
+      result,
+      class: resultClass,
+      durationMs: isNaN(durationMs) ? null : durationMs,
+      tokens: isNaN(tokens) ? null : tokens,
+      costUsd: isNaN(costUsd) ? null : costUsd,
+      unpricedCalls: isNaN(unpricedCalls) ? null : unpricedCalls,
+      summary: summaryEnd < 0 ? null : text.slice(textEnd, textEnd = summaryEnd),
+      error: errorEnd < 0 ? null : text.slice(textEnd, textEnd = errorEnd),
+      commit: commitEnd < 0 ? null : text.slice(textEnd, textEnd = commitEnd),
     });
   }
 }
@@ -79,6 +88,7 @@ class History {
 
   /** @param {import('../types/index').HistoryQuery & { signal?: AbortSignal }} [options] */
   follow(options) {
+    const { pause } = require('./pause.js');
     const [signal, query] = splitSignal(options);
     const follower = this.#history.follow(...queryArguments(query));
     let skipped = '{"count":0,"lines":[]}';
