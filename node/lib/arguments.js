@@ -1,17 +1,17 @@
 'use strict';
 // Turns the general API's arguments into what Rust takes. Rust checks their contents.
 
-const { RuncoreError } = require('./errors');
+const { RuncoreError } = require('./errors.js');
 
 /** @param {string} message @param {unknown} [cause] */
 const invalid = (message, cause) => new RuncoreError('invalid-argument', message, { cause });
 
 /** @param {string} name @param {unknown} value */
 function pathArgument(name, value) {
+  if (typeof value === 'string' && value !== '') return value;
   if (value instanceof URL && value.protocol === 'file:') return require('node:url').fileURLToPath(value);
   if (value instanceof URL && /^postgres(ql)?:$/.test(value.protocol)) return value.href;
-  if (typeof value !== 'string' || value === '') throw invalid(`${name}: expected a path`);
-  return value;
+  throw invalid(`${name}: expected a path`);
 }
 
 /** @param {unknown} bytes */
@@ -36,13 +36,14 @@ function recordArgument(name, value, replacer) {
 /** Options or a query, as JSON. `null` is the same as leaving a key out, and an error is its message.
  * What JSON would turn into `null` is refused. @param {string} name @param {unknown} value */
 function optionsArgument(name, value) {
-  return recordArgument(name, value ?? {}, function (key, item) {
+  if (value === undefined || value === null) return '{}';
+  return recordArgument(name, value, function (key, item) {
     const given = this[key];
     if (given === null || given === undefined) return undefined;
     if (given instanceof Error) return given.message;
-    if (item === null || typeof item === 'function' || (typeof item === 'number' && !Number.isFinite(item))) {
-      throw new Error(`${key} cannot be ${typeof item === 'function' ? 'a function' : given}`);
-    }
+    if (typeof item === 'function') throw new Error(`${key} cannot be a function`);
+    const becomesNull = item === null || (typeof item === 'number' && !Number.isFinite(item));
+    if (becomesNull) throw new Error(`${key} cannot be ${given}`);
     return item;
   });
 }
@@ -59,4 +60,46 @@ function splitSignal(options) {
   return [signal, rest];
 }
 
-module.exports = { invalid, pathArgument, bytesArgument, recordArgument, optionsArgument, queryArguments, splitSignal };
+/** @param {string} name @param {unknown} value */
+function stringArgument(name, value) {
+  if (typeof value !== 'string') throw invalid(`${name}: expected a string`);
+  return value;
+}
+
+/** The options of `begin` as JSON. Only `meta` is the caller's own data, in which a `null` means itself.
+ * @param {{ meta?: unknown }} [options] */
+function beginArgument(options) {
+  if (options?.meta === undefined) return optionsArgument('options', options);
+  const { meta, ...rest } = options;
+  return recordArgument('options', { ...JSON.parse(optionsArgument('options', rest)), meta });
+}
+
+/** @param {string} name @param {import('../types/registry').Steps} [progress]
+ * @returns {[string, string]} */
+function stageArguments(name, progress) {
+  return [stringArgument('name', name), progress ? optionsArgument('progress', progress) : 'null'];
+}
+
+/** Anything that was thrown, in words. @param {any} thrown */
+function describeThrown(thrown) {
+  if (typeof thrown === 'string') return thrown;
+  try {
+    if (typeof thrown.message === 'string' && thrown.message !== '') return thrown.message;
+    return thrown instanceof Error ? String(thrown) : require('node:util').inspect(thrown, { breakLength: Infinity });
+  } catch {
+    return 'an error that cannot be shown';
+  }
+}
+
+/** An outcome or ending as JSON. Under `key` it may have anything that was thrown.
+ * @param {string} name @param {any} ending @param {string} key */
+function endingArgument(name, ending, key) {
+  const thrown = ending?.[key];
+  if (thrown === undefined || thrown === null) return optionsArgument(name, ending);
+  return optionsArgument(name, { ...ending, [key]: describeThrown(thrown) });
+}
+
+module.exports = {
+  invalid, pathArgument, bytesArgument, recordArgument, optionsArgument, queryArguments, splitSignal,
+  stringArgument, beginArgument, stageArguments, endingArgument,
+};

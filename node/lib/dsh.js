@@ -1,11 +1,10 @@
 'use strict';
 // The drop-in for dsh-evolution-core.
 
-const { native } = require('./native');
-const { createSubagentChannel } = require('./dsh/channel');
-const { constants } = require('./dsh/common');
-const { nodeEvolutionIo, transactIo } = require('./dsh/io');
-const { newRunRegistry, runsFile } = require('./dsh/registry');
+const { native } = require('./native.js');
+const { constants } = require('./dsh/common.js');
+const { nodeEvolutionIo, transactIo } = require('./dsh/io.js');
+const { newRunRegistry, runsFile } = require('./dsh/registry.js');
 
 const RUNS_SCHEMA_VERSION = constants.schemaVersion;
 const DEFAULT_RUN_RECORDS = constants.defaultRecords;
@@ -30,6 +29,10 @@ function parseRunIndexDocument(text) {
 function emptyRunIndex() {
   return parseRunIndexDocument(null);
 }
+
+/** Loads the channel on first use, since most hosts keep their own.
+ * @type {typeof import('./dsh/channel.js').createSubagentChannel} */
+const createSubagentChannel = (ctx, hooks) => require('./dsh/channel.js').createSubagentChannel(ctx, hooks);
 
 module.exports = {
   RUNS_SCHEMA_VERSION,

@@ -47,7 +47,7 @@ function unavailable(attempts) {
   lines.push('RUNCORE_ADDON can name the file to load.');
   // A file that is there and does not load says more than one that is missing.
   const { error: cause } = attempts.find(({ place }) => require('node:fs').existsSync(place)) ?? attempts[0];
-  const { RuncoreError } = require('./errors');
+  const { RuncoreError } = require('./errors.js');
   return new RuncoreError('addon-unavailable', lines.join('\n'), { cause });
 }
 
@@ -62,7 +62,7 @@ function load() {
       const addon = { exports: /** @type {Addon} */ ({}) };
       // Windows loads from a long path only in this form.
       process.dlopen(addon, process.platform === 'win32' ? require('node:path').toNamespacedPath(place) : place);
-      addon.exports.setErrorFactory((failure) => require('./errors').errorFrom(failure));
+      addon.exports.setErrorFactory((failure) => require('./errors.js').errorFrom(failure));
       return addon.exports;
     } catch (error) {
       attempts.push({ place, error: /** @type {Error} */ (error) });

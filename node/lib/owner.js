@@ -1,8 +1,8 @@
 'use strict';
 // The owner's side of a registry: the commits that serve its writes, and the signals of its runs.
 
-const { BudgetError } = require('./errors');
-const { sleep } = require('./pause');
+const { BudgetError } = require('./errors.js');
+const { sleep } = require('./pause.js');
 
 /** @import { Queued, RegistryHandle, StopReason, Stoppable } from '../types/native-registry' */
 
@@ -41,7 +41,7 @@ class Owner {
   #nextLookAt = 0;
   /** @type {import('../types/native-database').NativeSubscription | undefined} */
   #requests;
-  /** Only a Recorder on a database has one. @type {import('./database').Database | undefined} */
+  /** Only a Recorder on a database has one. @type {import('./database.js').Database | undefined} */
   database;
 
   /** @param {RegistryHandle} handle */

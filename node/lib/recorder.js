@@ -1,13 +1,13 @@
 'use strict';
 
-const { invalid, optionsArgument, pathArgument } = require('./arguments.js');
+const {
+  beginArgument, endingArgument, invalid, optionsArgument, pathArgument, stageArguments, stringArgument,
+} = require('./arguments.js');
 const { History } = require('./history.js');
 const { Ledger, rowArgument } = require('./ledger.js');
-const { EventLog } = require('./log.js');
 const { native } = require('./native.js');
-const { Owner } = require('./owner.js');
-const { Registry, beginArgument, endingArgument, stageArguments, stringArgument } = require('./registry.js');
 
+/** @import { Owner } from './owner.js' */
 /** @import * as api from '../types/index' */
 /** @import { NativeAttached, NativeRecordedRun, NativeRecorder } from '../types/native-registry' */
 
@@ -74,6 +74,11 @@ class Recorder {
     if (!(recorder instanceof native.NativeRecorder)) {
       throw invalid('a Recorder is made by `await Recorder.open(home)`');
     }
+    // Loaded here, so that a program which opens no Recorder starts sooner.
+    const { EventLog } = require('./log.js');
+    const { Owner } = require('./owner.js');
+    const { Registry } = require('./registry.js');
+
     const [registry, log, history, ledger] = recorder.parts();
     this.#recorder = recorder;
     this.#owner = new Owner(registry);
@@ -136,7 +141,8 @@ class Recorder {
   /** @param {api.PruneOptions} options */
   async prune(options) {
     const archive = options?.archive;
-    const given = archive === undefined || archive === null ? options : { ...options, archive: pathArgument('archive', archive) };
+    const hasArchive = archive !== undefined && archive !== null;
+    const given = hasArchive ? { ...options, archive: pathArgument('archive', archive) } : options;
     return JSON.parse(await this.#recorder.prune(optionsArgument('options', given), Date.now(), process.env.TZ));
   }
 

@@ -1,51 +1,14 @@
 'use strict';
 // The general `Registry`: promises and signals around the addon's.
 
-const { invalid, optionsArgument, pathArgument, recordArgument, splitSignal } = require('./arguments');
-const { native } = require('./native');
-const { Owner } = require('./owner');
-const { Waits } = require('./waits');
+const {
+  beginArgument, endingArgument, optionsArgument, pathArgument, splitSignal, stageArguments, stringArgument,
+} = require('./arguments.js');
+const { native } = require('./native.js');
+const { Owner } = require('./owner.js');
 
 /** @import { NativeRun } from '../types/native-registry' */
 /** @import * as api from '../types/registry' */
-
-/** @param {string} name @param {unknown} value */
-function stringArgument(name, value) {
-  if (typeof value !== 'string') throw invalid(`${name}: expected a string`);
-  return value;
-}
-
-/** The options of `begin` as JSON. Only `meta` is the caller's own data, in which a `null` means itself.
- * @param {{ meta?: unknown }} [options] */
-function beginArgument(options) {
-  if (options?.meta === undefined) return optionsArgument('options', options);
-  const { meta, ...rest } = options;
-  return recordArgument('options', { ...JSON.parse(optionsArgument('options', rest)), meta });
-}
-
-/** @param {string} name @param {api.Steps} [progress] @returns {[string, string]} */
-function stageArguments(name, progress) {
-  return [stringArgument('name', name), progress ? optionsArgument('progress', progress) : 'null'];
-}
-
-/** Anything that was thrown, in words. @param {any} thrown */
-function describeThrown(thrown) {
-  if (typeof thrown === 'string') return thrown;
-  try {
-    if (typeof thrown.message === 'string' && thrown.message !== '') return thrown.message;
-    return thrown instanceof Error ? String(thrown) : require('node:util').inspect(thrown, { breakLength: Infinity });
-  } catch {
-    return 'an error that cannot be shown';
-  }
-}
-
-/** An outcome or ending as JSON. Under `key` it may have anything that was thrown.
- * @param {string} name @param {any} ending @param {string} key */
-function endingArgument(name, ending, key) {
-  const thrown = ending?.[key];
-  if (thrown === undefined || thrown === null) return optionsArgument(name, ending);
-  return optionsArgument(name, { ...ending, [key]: describeThrown(thrown) });
-}
 
 /** @implements {api.Run} */
 class Run {
@@ -74,13 +37,13 @@ class Run {
 
 class Registry {
   #owner;
+  /** Made by the first wait. @type {import('./waits.js').Waits | undefined} */
   #waits;
 
   /** @param {string | URL | Owner} home a Recorder gives its own owner @param {api.RegistryOptions} [options] */
   constructor(home, options) {
     const open = () => native.openRegistry(pathArgument('home', home), optionsArgument('options', options));
     this.#owner = home instanceof Owner ? home : new Owner(open());
-    this.#waits = new Waits(this.#owner);
   }
 
   /** @param {string} kind @param {api.BeginOptions} [options] */
@@ -109,6 +72,8 @@ class Registry {
   /** @param {string} id @param {api.WaitOptions} [options] */
   async wait(id, options) {
     const [signal, rest] = splitSignal(options);
+    const { Waits } = require('./waits.js');
+    this.#waits ??= new Waits(this.#owner);
     return this.#waits.add(stringArgument('id', id), optionsArgument('options', rest), signal);
   }
 
@@ -127,4 +92,4 @@ class Registry {
   }
 }
 
-module.exports = { Registry, beginArgument, endingArgument, stageArguments, stringArgument };
+module.exports = { Registry };

@@ -2,8 +2,6 @@
 // A drop-in for tumwater's event log and history modules.
 
 const { native, parseArrays } = require('./native.js');
-const { parseHistoryResultList, parseHistoryModelList, runCommand } = require('./tumwater/command.js');
-const { collectRows, roleList } = require('./tumwater/rows.js');
 
 /** @typedef {import('../types/tumwater').Event} Event */
 /** @typedef {typeof import('../types/tumwater')} Api */
@@ -16,8 +14,8 @@ const {
 } = JSON.parse(native.tumwaterConstants());
 
 /**
- * The functions of a module, which is loaded only when one of them is first called. A command needs none of those
- * below, and starts sooner without them.
+ * The functions of a module, which is loaded only when one of them is first called. Most programs need just one of
+ * the modules below, and start sooner without the others.
  * @template {Record<string, (...args: any[]) => any>} Module
  * @param {() => Module} load
  * @returns {Module}
@@ -30,6 +28,8 @@ function lazily(load) {
   return /** @type {Module} */ (new Proxy({}, { get }));
 }
 
+const { parseHistoryResultList, parseHistoryModelList, runCommand } = lazily(() => require('./tumwater/command.js'));
+const { collectRows, roleList } = lazily(() => require('./tumwater/rows.js'));
 const { runRows, bucketMergeEvents, resolveQueuedResult } = lazily(() => require('./tumwater/events.js'));
 const {
   summarizeRunRows, summarizeRunRowsByModel, renderSummary, renderModelSummary,

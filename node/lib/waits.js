@@ -1,10 +1,10 @@
 'use strict';
 // A registry's waits. However many there are, they share one timer and one look at the index.
 
-const { RuncoreError } = require('./errors');
-const { native } = require('./native');
+const { RuncoreError } = require('./errors.js');
+const { native } = require('./native.js');
 
-/** @import { Owner } from './owner' */
+/** @import { Owner } from './owner.js' */
 /** @import { Waited } from '../types/registry' */
 
 /** @typedef {object} Wait

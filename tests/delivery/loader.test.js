@@ -98,6 +98,44 @@ test('RUNCORE_ADDON names the only file to try', (t) => {
   assert.deepEqual([code, message.includes(path.join(root, 'text.node')), message.includes(addon())], ['addon-unavailable', true, false]);
 });
 
+test('`require` and `import` give the same classes, of which a Recorder is made', async (t) => {
+  const required = require('runcore');
+  const { default: whole, ...named } = await import('runcore');
+  assert.equal(whole, required);
+  const names = ['BudgetError', 'EventLog', 'Follower', 'History', 'Ledger', 'Recorder', 'Registry', 'RuncoreError'];
+  assert.deepEqual(Object.keys(required), names);
+  for (const name of names) {
+    assert.equal(required[name].name, name);
+    assert.equal(named[name], required[name]);
+  }
+
+  const recorder = await required.Recorder.open(scratch(t));
+  assert.ok(recorder.registry instanceof required.Registry);
+  assert.ok(recorder.log instanceof required.EventLog);
+  assert.ok(recorder.log.follow() instanceof required.Follower);
+  await recorder.close();
+});
+
+test('a program that only reads history and spend loads no other class', async (t) => {
+  const files = await child(t, async (home) => {
+    const { History, Ledger } = require('runcore');
+    await new History(`${home}/events.jsonl`).rows();
+    await new Ledger(`${home}/spend-ledger.jsonl`).rollup();
+    return Object.keys(require.cache);
+  }, scratch(t)).answer();
+  const names = files.map((file) => path.basename(file, '.js'));
+  assert.ok(names.includes('history'));
+  assert.deepEqual(names.filter((name) => ['log', 'owner', 'recorder', 'registry'].includes(name)), []);
+});
+
+test("a host's test can put a stand-in in the place of a class", async (t) => {
+  const replaced = await child(t, () => {
+    require('runcore').Recorder = 'a stand-in';
+    return require('runcore').Recorder;
+  }).answer();
+  assert.equal(replaced, 'a stand-in');
+});
+
 /** Runs each body in a worker of its own, in a process whose main thread never loads the addon. */
 async function workInTurn(file, bodies) {
   const { Worker } = require('node:worker_threads'), { once } = require('node:events');

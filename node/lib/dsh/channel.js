@@ -1,8 +1,8 @@
 'use strict';
 // `createSubagentChannel`: conversations with the host's subagents. It touches no record, so none of it is in Rust.
 
-const { quietly } = require('../quietly');
-const { compact, describe, refuseUnknown } = require('./common');
+const { quietly } = require('../quietly.js');
+const { compact, describe, refuseUnknown } = require('./common.js');
 
 /** @import { Activation, Answer, ChannelHooks, ChannelKind, SubagentChannel, Turn } from '../../types/dsh' */
 

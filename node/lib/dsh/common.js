@@ -1,6 +1,6 @@
 'use strict';
 
-const { native } = require('../native');
+const { native } = require('../native.js');
 
 const constants = native.dshConstants();
 

@@ -3,9 +3,9 @@
 
 const fs = require('node:fs');
 const { dirname, resolve } = require('node:path');
-const { native } = require('../native');
-const { WriteQueue } = require('../write-queue');
-const { describe } = require('./common');
+const { native } = require('../native.js');
+const { WriteQueue } = require('./write-queue.js');
+const { describe } = require('./common.js');
 
 /** @import { DshIo, DshWait, PauseOr } from '../../types/native-dsh' */
 /** @import { Io, NodeIo, Task } from '../../types/dsh' */
@@ -49,7 +49,7 @@ async function whenUnlocked(files, attempt) {
   for (;;) {
     const [pauseMs, answer] = await attempt(wait).catch(throwAsNode);
     if (pauseMs === null) return answer;
-    await require('../pause').sleep(pauseMs);
+    await require('../pause.js').sleep(pauseMs);
   }
 }
 

@@ -2,12 +2,11 @@
 // `newRunRegistry`: joins the addon's plane, which is one registry's memory, to the host's storage, clock and signals.
 
 const { join } = require('node:path');
-const { RuncoreError } = require('../errors');
-const { native } = require('../native');
-const { quietly } = require('../quietly');
-const { compact, constants, describe, refuseUnknown } = require('./common');
-const { Rows } = require('./rows');
-const { fileStorage, storeStorage } = require('./storage');
+const { native } = require('../native.js');
+const { quietly } = require('../quietly.js');
+const { compact, constants, describe, refuseUnknown } = require('./common.js');
+const { Rows } = require('./rows.js');
+const { fileStorage, storeStorage } = require('./storage.js');
 
 /** @import { DshWrite } from '../../types/native-dsh' */
 /** @import { RunOutcome, RunRegistry, RunRegistryOptions } from '../../types/dsh' */
@@ -76,6 +75,7 @@ function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fen
         uncancelledClaims.delete(id);
         plane.dropClaim(id);
       }
+      const { RuncoreError } = require('../errors.js');
       throw error instanceof RuncoreError && error.code === 'busy' ? new Error(`run-kind-active:${kind}`) : error;
     }
     plane.confirmClaim(id);

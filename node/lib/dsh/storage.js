@@ -1,8 +1,8 @@
 'use strict';
 // Where a registry keeps its index: in a file, through our io or the host's, or in the host's store.
 
-const { WriteQueue } = require('../write-queue');
-const { landed, nativeOf, queueFor, throwAsNode, transactIo, warnUnsynced, whenUnlocked } = require('./io');
+const { WriteQueue } = require('./write-queue.js');
+const { landed, nativeOf, queueFor, throwAsNode, transactIo, warnUnsynced, whenUnlocked } = require('./io.js');
 
 /** @import { DshIndex, DshIo, DshPlane, DshWrite } from '../../types/native-dsh' */
 /** @import { Fence, Io, RunIndexDocument, Store } from '../../types/dsh' */
