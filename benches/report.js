@@ -11,7 +11,10 @@ function time(ms) {
 }
 
 /** @param {number} theirs @param {number} ours */
-const ratio = (theirs, ours) => `${(theirs / ours).toFixed(theirs / ours < 10 ? 2 : 0)}x`;
+function ratio(theirs, ours) {
+  const times = theirs / ours;
+  return `${times.toFixed(times < 10 ? 2 : 0)}x`;
+}
 
 /** @param {...string} cells */
 const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);

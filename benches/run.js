@@ -8,7 +8,10 @@ const path = require('node:path');
 const { parseArgs } = require('node:util');
 
 async function main() {
-  const { values, positionals } = parseArgs({ allowPositionals: true, options: { seed: { type: 'string', default: '1' } } });
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
+    options: { seed: { type: 'string', default: '1' } },
+  });
   execFileSync(process.execPath, [path.join(__dirname, '..', 'node', 'build.js')], { stdio: 'inherit' });
   if (!fs.existsSync(path.join(__dirname, 'node_modules'))) {
     execFileSync(process.execPath, [String(process.env.npm_execpath), 'ci'], { cwd: __dirname, stdio: ['ignore', 2, 2] });
@@ -29,8 +32,10 @@ async function main() {
 
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'runcore-bench-'));
   process.on('exit', () => fs.rmSync(scratch, { recursive: true, force: true }));
-  console.log(`${os.availableParallelism()} cores of ${os.cpus()[0].model}, ${process.platform}, Node ${process.version}, seed ${values.seed}`);
-  for (const name of positionals.length > 0 ? positionals : Object.keys(parts)) await parts[name](scratch, Number(values.seed));
+  const machine = `${os.availableParallelism()} cores of ${os.cpus()[0].model}, ${process.platform}`;
+  console.log(`${machine}, Node ${process.version}, seed ${values.seed}`);
+  const chosen = positionals.length > 0 ? positionals : Object.keys(parts);
+  for (const name of chosen) await parts[name](scratch, Number(values.seed));
 }
 
 main();

@@ -5,10 +5,12 @@ const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { Ledger, Recorder } = require('../node/lib/index.js');
+const { runWorkload } = require('./inputs.js');
 const { median, ratio, row, table, time } = require('./report.js');
+const { inTurns, meanTime } = require('./timing.js');
 
 const ROOT = path.join(__dirname, '..');
-const WORKLOADS = path.join(ROOT, 'tests', 'workloads');
+const SCALE_SCRIPT = path.join(ROOT, 'tests', 'workloads', 'scale.cjs');
 const INDEX_FOLDER = '.runcore-index';
 
 /** When the generated year ends. `scale.cjs` has the same. */
@@ -22,8 +24,7 @@ const YEAR_END = Date.UTC(2026, 10, 20, 12);
 function yearFolder(scratch, seed) {
   const home = path.join(scratch, `365-days-${seed}`);
   if (!fs.existsSync(`${home}.json`)) {
-    const args = [path.join(WORKLOADS, 'recorder-year.cjs'), home, '--seed', `${seed}`, '--end', `${YEAR_END}`];
-    fs.writeFileSync(`${home}.json`, execFileSync(process.execPath, args));
+    fs.writeFileSync(`${home}.json`, runWorkload('recorder-year.cjs', home, '--seed', seed, '--end', YEAR_END));
   }
   return home;
 }
@@ -31,7 +32,7 @@ function yearFolder(scratch, seed) {
 /** @param {string} scratch @param {number} seed */
 function scale(scratch, seed) {
   console.log('\n### The usual questions, on a year of records\n');
-  const args = [path.join(WORKLOADS, 'scale.cjs'), ROOT, '--rivals', __dirname, '--seed', `${seed}`, '--keep', scratch];
+  const args = [SCALE_SCRIPT, ROOT, '--rivals', __dirname, '--seed', `${seed}`, '--keep', scratch];
   if (spawnSync(process.execPath, args, { stdio: 'inherit' }).status !== 0) process.exitCode = 1;
 }
 
@@ -57,19 +58,10 @@ function bytesIn(folder) {
   return stats.reduce((sum, stat) => sum + (stat.isFile() ? stat.size : 0), 0);
 }
 
-/** The mean time of an append to each ledger, as the median of rounds that take turns. @param {string[]} homes */
-function timeAppends(homes) {
-  const APPENDS = 2000;
-  const ledgers = homes.map((home) => new Ledger(path.join(home, 'spend-ledger.jsonl')));
-  const means = homes.map(() => /** @type {number[]} */ ([]));
-  for (let round = 0; round < 5; round++) {
-    for (const [side, ledger] of ledgers.entries()) {
-      const start = performance.now();
-      for (let i = 0; i < APPENDS; i++) ledger.append({ model: 'small', tokens: { input: i }, cost: 0, ts: YEAR_END });
-      means[side].push((performance.now() - start) / APPENDS);
-    }
-  }
-  return means.map(median);
+/** A job for `inTurns`, which times an append to a folder's ledger. @param {string} home */
+function appendsTo(home) {
+  const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl'));
+  return () => meanTime(2000, (input) => ledger.append({ model: 'small', tokens: { input }, cost: 0, ts: YEAR_END }));
 }
 
 /** The time that each `end` of many runs takes, in ascending order. @param {string} home */
@@ -78,7 +70,9 @@ async function timeEnds(home) {
   const times = [];
   for (let number = 0; number < 1000; number++) {
     const run = await recorder.begin({ role: 'qa', model: 'small' });
-    for (let call = 0; call < 20; call++) run.spend({ tokens: { input: 1 }, cost: 0, key: `${run.id}/${call}`, ts: YEAR_END });
+    for (let call = 0; call < 20; call++) {
+      run.spend({ tokens: { input: 1 }, cost: 0, key: `${run.id}/${call}`, ts: YEAR_END });
+    }
     const start = performance.now();
     await run.end({ state: 'succeeded' });
     times.push(performance.now() - start);
@@ -99,7 +93,7 @@ async function index(scratch, seed) {
   table("What the year's side index costs", 'What', 'Cost', 'Beside');
   row('building it', `${time(build.ms)}, ${build.mb} MB`, `${ratio(build.ms, scan.ms)} one scan of ${time(scan.ms)}`);
   row('its size', `${(indexBytes / 1e6).toFixed(0)} MB`, `${(100 * indexBytes / recordBytes).toFixed(1)}% of the records`);
-  const [indexed, plain] = timeAppends([home, path.join(scratch, 'no-index')]);
+  const [indexed, plain] = await inTurns(5, appendsTo(home), appendsTo(path.join(scratch, 'no-index')));
   row('an append', time(indexed), `${ratio(indexed, plain)} one with no index`);
   const ends = await timeEnds(home);
   row('the slowest of 1,000 ends', time(ends[ends.length - 1]), `a median of ${time(median(ends))}`);
