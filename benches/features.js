@@ -2,113 +2,263 @@
 // Every feature through every interface, at three sizes. Each sample is a new process.
 //
 // A driver is called with JOB HOME CALLS [FILE LINE]. It prepares the job and calls it once. With CALLS of 0 that call
-// is timed; otherwise the mean of that many more is, with LINE appended to FILE before each. It prints the
-// milliseconds, its peak memory in kB, and a count from the answer, on which all interfaces must agree.
+// is timed; otherwise the mean of that many more is, with LINE appended to FILE before each. A job that needs a run's
+// id or a time finds it in the variable JOB_ARGUMENT. The driver prints the milliseconds, its peak memory in kB, and a
+// count from the answer, on which all interfaces must agree.
 
 const assert = require('node:assert');
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { generate } = require('./inputs.js');
+const { generate, runWorkload } = require('./inputs.js');
 const { median, row, table, time } = require('./report.js');
 
 const ROOT = path.join(__dirname, '..');
-const SAMPLES = 5;
-const [LOG, LEDGER, INDEX] = ['events.jsonl', 'spend-ledger.jsonl', 'runs.json'];
+const COMMAND = path.join(ROOT, 'node', 'bin', 'runcore.js');
+const NODE_DRIVER = path.join(__dirname, 'drivers', 'driver.js');
+const LOG = 'events.jsonl';
+const LEDGER = 'spend-ledger.jsonl';
+const INDEX = 'runs.json';
+const DAY_MS = 86_400_000;
 
-/** @type {{ label: string, job: string, calls?: number, grows?: string, command?: string[], dropIn?: false, sized?: false }[]} */
-const FEATURES = [
-  { label: 'history summary', job: 'summary', command: ['history', '--summary'] },
-  { label: 'the same after an append', job: 'summary', calls: 10, grows: LOG },
-  { label: 'history, last 20', job: 'last-rows', calls: 100, command: ['history'] },
-  { label: 'history, every row', job: 'rows', command: ['history', '--since', '7d'] },
-  { label: 'events, last 200', job: 'last-events', calls: 100 },
-  { label: 'events, all', job: 'events' },
-  { label: 'follow from the start', job: 'follow' },
-  { label: 'spend by model', job: 'rollup', command: ['spend'] },
-  { label: 'the same after an append', job: 'rollup', calls: 10, grows: LEDGER },
-  { label: 'spend by day', job: 'rollup-days', command: ['spend', '--by', 'day'] },
-  { label: 'list the runs', job: 'list', command: ['runs'] },
-  { label: 'find a run, again', job: 'find', calls: 100 },
-  { label: 'stage a run', job: 'stage', calls: 20 },
-  { label: 'pending merges', job: 'pending', dropIn: false },
-  { label: 'record a run and its merge', job: 'record', calls: 20, dropIn: false },
-  { label: 'idle poll', job: 'idle-poll', calls: 20_000, sized: false },
-  { label: 'append an event', job: 'append', calls: 5000, sized: false },
-  { label: 'append spend', job: 'append-spend', calls: 5000, sized: false },
+/**
+ * @typedef {object} Feature
+ * @property {string} label
+ * @property {string} job
+ * @property {number} [calls]
+ * @property {string} [argument] The job's JOB_ARGUMENT.
+ * @property {string} [grows] The file that gets a line before each call.
+ * @property {string[]} [command] The same job for the command, without the path.
+ * @property {boolean} [hasDropIn]
+ * @property {boolean} [writes] Whether the records must be put back after each sample.
+ */
+
+/** @typedef {{ home: string, restore: () => void }} Records */
+/** @typedef {{ ms: number, kB: number }} Sample */
+/** The command line of each interface's driver. @typedef {Record<string, string[]>} Drivers */
+
+const SIZES = [
+  { title: 'Small: 160 KiB log, 1,000 rows, 50 runs', scale: 0.01, rounds: 3 },
+  { title: 'Usual: 16 MiB log, 100,000 rows, 1,000 runs', scale: 1, rounds: 3 },
+  { title: 'Ten times that, in one sample', scale: 10, rounds: 1 },
 ];
 
-/** Builds the Rust and C drivers, and gives each interface's command line. @param {string} scratch */
-function buildDrivers(scratch) {
-  execFileSync('cargo', ['build', '--release', '--locked', '-q', '-p', 'runcore-bench', '-p', 'runcore-ffi'], { cwd: ROOT, stdio: 'inherit' });
-  const metadata = execFileSync('cargo', ['metadata', '--no-deps', '--format-version', '1'], { cwd: ROOT, encoding: 'utf8' });
-  const built = path.join(JSON.parse(metadata).target_directory, 'release'), c = path.join(scratch, 'driver');
-  execFileSync('cc', ['-O2', '-I', path.join(ROOT, 'include'), path.join(__dirname, 'drivers', 'driver.c'), path.join(built, 'libcore.a'), '-lpthread', '-lm', '-ldl', '-o', c]);
-  const node = [process.execPath, path.join(__dirname, 'drivers', 'driver.js')];
-  return { Rust: [path.join(built, 'driver')], C: [c], Node: node, 'Drop-in': node };
+/** @type {Feature[]} */
+const ON_PLAIN_FILES = [
+  { label: 'history summary', job: 'summary', command: ['history', '--summary'], hasDropIn: true },
+  { label: 'the same after an append', job: 'summary', calls: 10, grows: LOG, hasDropIn: true, writes: true },
+  { label: 'history, last 20', job: 'last-rows', calls: 100, command: ['history'], hasDropIn: true },
+  { label: 'history, every row', job: 'rows', command: ['history', '--since', '7d'], hasDropIn: true },
+  { label: 'events, last 200', job: 'last-events', calls: 100, hasDropIn: true },
+  { label: 'events, all', job: 'events', hasDropIn: true },
+  { label: "events, two fields of one role's ends", job: 'filtered-events' },
+  { label: 'follow from the start', job: 'follow', hasDropIn: true },
+  { label: 'spend by model', job: 'rollup', command: ['spend'], hasDropIn: true },
+  { label: 'the same after an append', job: 'rollup', calls: 10, grows: LEDGER, hasDropIn: true, writes: true },
+  { label: 'spend by day', job: 'rollup-days', command: ['spend', '--by', 'day'], hasDropIn: true },
+  { label: 'list the runs', job: 'list', command: ['runs'], hasDropIn: true },
+  { label: 'find a run, again', job: 'find', calls: 100, hasDropIn: true },
+  { label: 'stage a run', job: 'stage', calls: 20, hasDropIn: true, writes: true },
+];
+
+/** These cost the same at any size. @type {Feature[]} */
+const ON_SMALL_FILES = [
+  { label: 'idle poll', job: 'idle-poll', calls: 20_000, hasDropIn: true },
+  { label: 'append an event', job: 'append', calls: 5000, hasDropIn: true, writes: true },
+  { label: 'append spend', job: 'append-spend', calls: 5000, hasDropIn: true, writes: true },
+  { label: 'append a usage, which loads the price list', job: 'append-usage', writes: true },
+  { label: 'append a usage, again', job: 'append-usage', calls: 5000, writes: true },
+];
+
+/** The features that need a Recorder's folder.
+ * @param {string} runId @param {number} end when its records end @param {number} days @returns {Feature[]} */
+function onRecorderFolder(runId, end, days) {
+  const lastTenth = new Date(end - (days / 10) * DAY_MS).toISOString();
+  const middle = new Date(end - (days / 2) * DAY_MS).toISOString();
+  return [
+    { label: 'describe an old run', job: 'describe', argument: runId, command: ['show', runId] },
+    {
+      label: 'list the last tenth of the calls',
+      job: 'calls',
+      argument: lastTenth,
+      command: ['spend', '--calls', '--since', lastTenth],
+    },
+    { label: 'pending merges', job: 'pending', command: ['merges'] },
+    { label: 'record a run and its merge', job: 'record', calls: 20, writes: true },
+    {
+      label: 'prune the older half',
+      job: 'prune',
+      argument: middle,
+      command: ['prune', '--before', middle],
+      writes: true,
+    },
+  ];
 }
 
-/** @typedef {{ ms: number, kB: number, count?: number }} Sample */
+/** @param {string} scratch @returns {Drivers} */
+function buildDrivers(scratch) {
+  const build = ['build', '--release', '--locked', '-q', '-p', 'runcore-bench', '-p', 'runcore-ffi'];
+  execFileSync('cargo', build, { cwd: ROOT, stdio: 'inherit' });
+  const metadata = execFileSync('cargo', ['metadata', '--no-deps', '--format-version', '1'], { cwd: ROOT });
+  const built = path.join(JSON.parse(String(metadata)).target_directory, 'release');
 
-/** The whole process, from its start to its exit. @param {string[]} args @returns {Sample} */
+  const cDriver = path.join(scratch, 'driver');
+  const inputs = [path.join(__dirname, 'drivers', 'driver.c'), path.join(built, 'libcore.a')];
+  execFileSync('cc', ['-O2', '-I', path.join(ROOT, 'include'), ...inputs, '-lpthread', '-lm', '-ldl', '-o', cDriver]);
+
+  const node = [process.execPath, NODE_DRIVER];
+  return { Rust: [path.join(built, 'driver')], C: [cDriver], Node: node, 'Drop-in': node };
+}
+
+/** Waits until a folder's records are on disk, so that no sample pays for writing them. @param {string} home */
+function syncRecords(home) {
+  for (const name of [LOG, LEDGER]) {
+    const descriptor = fs.openSync(path.join(home, name), 'r');
+    fs.fsyncSync(descriptor);
+    fs.closeSync(descriptor);
+  }
+}
+
+/** A log, a ledger and a run index as the three packages write them, with no side index.
+ * @param {string} folder @param {number} scale @param {number} seed @returns {Records} */
+function plainFiles(folder, scale, seed) {
+  const home = generate(folder, scale, seed);
+  syncRecords(home);
+  const index = fs.readFileSync(path.join(home, INDEX));
+  const sizes = new Map([LOG, LEDGER].map((name) => [name, fs.statSync(path.join(home, name)).size]));
+  function restore() {
+    for (const [name, size] of sizes) fs.truncateSync(path.join(home, name), size);
+    fs.writeFileSync(path.join(home, INDEX), index);
+  }
+  return { home, restore };
+}
+
+/** A copy of some generated records that a Recorder has opened, so that it has both indexes.
+ * @param {string} original @returns {Records} */
+function recorderFolder(original) {
+  const home = `${original}-copy`;
+  const open = "require('runcore').Recorder.open(process.argv[1]).then((recorder) => recorder.close())";
+  function restore() {
+    fs.rmSync(home, { recursive: true, force: true });
+    fs.cpSync(original, home, { recursive: true });
+    syncRecords(home);
+    execFileSync(process.execPath, ['-e', open, home], { cwd: ROOT });
+  }
+  restore();
+  return { home, restore };
+}
+
+/** @param {string[]} commandLine @param {NodeJS.ProcessEnv} [variables] @returns {Sample & { count: number }} */
+function runDriver([program, ...args], variables) {
+  const output = execFileSync(program, args, { env: { ...process.env, ...variables }, encoding: 'utf8' });
+  const [ms, kB, count] = output.split(' ').map(Number);
+  return { ms, kB, count };
+}
+
+/** Times a whole process, from its start to its exit. @param {string[]} args @returns {Sample} */
 function timeNode(args) {
+  const reportingPeak = ['-r', path.join(__dirname, 'drivers', 'peak.js'), ...args];
   const start = performance.now();
-  const { status, stderr } = spawnSync(process.execPath, ['-r', path.join(__dirname, 'drivers', 'peak.js'), ...args], { stdio: ['ignore', 'ignore', 'pipe'], encoding: 'utf8' });
-  assert.equal(status, 0, stderr);
-  return { ms: performance.now() - start, kB: Number(stderr.trim().split('\n').pop()) };
+  const { status, stderr } = spawnSync(process.execPath, reportingPeak, { stdio: ['ignore', 'ignore', 'pipe'] });
+  const ms = performance.now() - start;
+  assert.equal(status, 0, String(stderr));
+  return { ms, kB: Number(String(stderr).trim().split('\n').at(-1)) };
 }
 
 /** @param {Sample[]} samples */
-const cell = (samples) => (samples.length > 0 ? `${time(median(samples.map(({ ms }) => ms)))}, ${Math.round(median(samples.map(({ kB }) => kB)) / 1024)} MB` : '');
+function cell(samples) {
+  if (samples.length === 0) return '';
+  const ms = median(samples.map((sample) => sample.ms));
+  const kB = median(samples.map((sample) => sample.kB));
+  return `${time(ms)}, ${Math.round(kB / 1024)} MB`;
+}
+
+/** Prints one feature's row.
+ * @param {Feature} feature @param {Records} records @param {Drivers} drivers @param {number} rounds */
+function measure(feature, { home, restore }, drivers, rounds) {
+  const { label, job, calls = 0, argument = '', grows, command, hasDropIn, writes } = feature;
+  const jobArguments = [job, home, String(calls)];
+  if (grows) {
+    const line = JSON.stringify({ ts: Date.now(), source: 'qa', type: 'run_end', model: 'new' });
+    jobArguments.push(path.join(home, grows), `${line}\n`);
+  }
+
+  /** @type {Record<string, Sample[]>} */
+  const samples = Object.fromEntries([...Object.keys(drivers), 'Command'].map((name) => [name, []]));
+  const counts = new Set();
+  for (let round = 0; round < rounds; round++) {
+    for (const [name, driver] of Object.entries(drivers)) {
+      const isDropIn = name === 'Drop-in';
+      if (isDropIn && !hasDropIn) continue;
+      const sample = runDriver([...driver, ...jobArguments], { DROP_IN: isDropIn ? '1' : '', JOB_ARGUMENT: argument });
+      samples[name].push(sample);
+      counts.add(sample.count);
+      if (writes) restore();
+    }
+    if (command) {
+      samples.Command.push(timeNode([COMMAND, ...command, home]));
+      if (writes) restore();
+    }
+  }
+  assert.equal(counts.size, 1, `the interfaces disagree on ${label}: ${[...counts].join(', ')}`);
+  row(label, ...Object.values(samples).map(cell));
+}
 
 /** @param {string} scratch @param {number} seed */
 function features(scratch, seed) {
-  const drivers = Object.entries(buildDrivers(scratch));
-  for (const [title, scale] of /** @type {const} */ ([['Small: 160 KiB log, 1,000 rows, 50 runs', 0.01], ['Usual: 16 MiB log, 100,000 rows, 1,000 runs', 1], ['Ten times that', 10]])) {
-    const home = generate(path.join(scratch, `features-${scale}`), scale, seed), index = fs.readFileSync(path.join(home, INDEX));
-    const sizes = [LOG, LEDGER].map((name) => /** @type {const} */ ([path.join(home, name), fs.statSync(path.join(home, name)).size]));
-    sizes.forEach(([file]) => fs.fsyncSync(fs.openSync(file, 'r')));
-    table(title, 'Feature', ...drivers.map(([name]) => name), 'Command');
-    for (const { label, job, calls = 0, grows, command, dropIn, sized } of FEATURES.filter((feature) => feature.sized !== false || scale < 1)) {
-      const growth = grows ? [path.join(home, grows), `${JSON.stringify({ ts: Date.now(), source: 'qa', type: 'run_end', model: 'new' })}\n`] : [];
-      /** @type {Sample[][]} */
-      const samples = [...drivers.map(() => []), []];
-      for (let round = 0; round < SAMPLES; round++) {
-        drivers.forEach(([name, [program, ...args]], side) => {
-          if (name === 'Drop-in' && dropIn === false) return;
-          const env = { ...process.env, DROP_IN: name === 'Drop-in' ? '1' : '' };
-          const [ms, kB, count] = execFileSync(program, [...args, job, home, `${calls}`, ...growth], { env, encoding: 'utf8' }).split(' ').map(Number);
-          samples[side].push({ ms, kB, count });
-          if (calls > 0 || job === 'pending' || sized === false) {
-            sizes.forEach(([file, size]) => fs.truncateSync(file, size));
-            fs.writeFileSync(path.join(home, INDEX), index);
-          }
-        });
-        if (command) samples[drivers.length].push(timeNode([path.join(ROOT, 'node', 'bin', 'runcore.js'), command[0], home, ...command.slice(1)]));
-      }
-      assert.equal(new Set(samples.slice(0, -1).flat().map(({ count }) => count)).size, 1, `the interfaces disagree on ${label}`);
-      row(label, ...samples.map(cell));
-    }
-    fs.rmSync(path.join(home, '..', '..'), { recursive: true });
+  const drivers = buildDrivers(scratch);
+  const columns = ['Feature', ...Object.keys(drivers), 'Command'];
+  for (const { title, scale, rounds } of SIZES) {
+    const folder = path.join(scratch, `features-${scale}`);
+    const plain = plainFiles(folder, scale, seed);
+    table(title, ...columns);
+    const onFiles = scale < 1 ? [...ON_PLAIN_FILES, ...ON_SMALL_FILES] : ON_PLAIN_FILES;
+    for (const feature of onFiles) measure(feature, plain, drivers, rounds);
+
+    const original = path.join(folder, 'recorder');
+    const days = Math.max(0.2, 3 * scale);
+    const end = Date.now();
+    const expected = JSON.parse(runWorkload('recorder-year.cjs', original, '--days', days, '--end', end, '--seed', seed));
+    const recorded = recorderFolder(original);
+    table(`A Recorder's folder of ${expected.runs.toLocaleString('en')} runs`, ...columns);
+    for (const feature of onRecorderFolder(expected.oldTree.id, end, days)) measure(feature, recorded, drivers, rounds);
+    fs.rmSync(folder, { recursive: true });
   }
+}
+
+/** Enough samples for a steady median of something quick. @template T @param {() => T} sample */
+const many = (sample) => Array.from({ length: 21 }, sample);
+
+/** Times a `require` in a new process. @param {string} entry @param {string} names those that it takes */
+function timeRequire(entry, names) {
+  const script = `const file = require.resolve('${entry}');
+    const start = performance.now();
+    const { ${names} } = require(file);
+    const ms = performance.now() - start;
+    console.log(String(ms));`;
+  return Number(execFileSync(process.execPath, ['-e', script], { cwd: ROOT }));
 }
 
 function loading() {
   table('Starting up', 'What', 'Time');
-  const many = (/** @type {() => any} */ sample) => Array.from({ length: 21 }, sample);
   row('a Node process that does nothing', cell(many(() => timeNode([path.join(__dirname, 'report.js')]))));
   for (const entry of ['runcore', 'runcore/tumwater', 'runcore/amicus', 'runcore/dsh']) {
-    const script = `const file = require.resolve('${entry}'), start = performance.now(); require(file); console.log(String(performance.now() - start))`;
-    row(`\`require('${entry}')\``, time(median(many(() => Number(execFileSync(process.execPath, ['-e', script], { cwd: ROOT }))))));
+    row(`\`require('${entry}')\``, time(median(many(() => timeRequire(entry, '')))));
+  }
+  for (const names of ['History', 'History, Ledger, Recorder', 'EventLog, History, Ledger, Recorder, Registry']) {
+    row(`\`const { ${names} } = require('runcore')\``, time(median(many(() => timeRequire('runcore', names)))));
   }
 }
 
 /** What a call from Node costs before runcore does anything. */
 function floors() {
   table('Floors in Node', 'What', 'Time');
-  for (const [label, job, calls] of [['the first trip through the thread pool', 'trip', 0], ['each of the next 100', 'trip', 100], ['`JSON.stringify` of an event, and `Date.now()`', 'stringify', 5000]]) {
-    const sample = () => Number(execFileSync(process.execPath, [path.join(__dirname, 'drivers', 'driver.js'), `${job}`, ROOT, `${calls}`], { encoding: 'utf8' }).split(' ')[0]);
-    row(`${label}`, time(median(Array.from({ length: 21 }, sample))));
+  for (const { label, job, calls } of [
+    { label: 'the first trip through the thread pool', job: 'trip', calls: 0 },
+    { label: 'each of the next 100', job: 'trip', calls: 100 },
+    { label: '`JSON.stringify` of an event, and `Date.now()`', job: 'stringify', calls: 5000 },
+  ]) {
+    row(label, time(median(many(() => runDriver([process.execPath, NODE_DRIVER, job, ROOT, String(calls)]).ms))));
   }
 }
 

@@ -6,85 +6,153 @@ const path = require('node:path');
 
 const EVENT = { source: 'feature', type: 'wake', reason: 'main moved' };
 const CALL = { model: 'large', tokens: { input: 1200, output: 300 }, cost: 0.0125 };
+const USAGE_CALL = {
+  model: 'claude-sonnet-4-5',
+  usage: { input_tokens: 1200, cache_read_input_tokens: 20_000, output_tokens: 800 },
+};
+const FILTER = { sources: ['feature'], types: ['run_end'], fields: ['run', 'result'] };
 const WEEK_MS = 7 * 86_400_000;
+const KEEP_ALL = 1 << 30;
 
-/** @typedef {Record<string, () => (() => any) | Promise<() => any>>} Jobs Each prepares a call, which gives a count. */
+/** Each job prepares a call, and the call gives a count.
+ * @typedef {Record<string, () => (() => any) | Promise<() => any>>} Jobs */
+
+/** A job whose call has no answer, and counts as one. @param {() => unknown} call */
+const countingOne = (call) => () => () => {
+  call();
+  return 1;
+};
 
 /** @param {string} home @returns {Jobs} */
 function general(home) {
   const { EventLog, History, Ledger, Recorder, Registry } = require('../../node/lib/index.js');
-  const history = new History(path.join(home, 'events.jsonl')), log = new EventLog(path.join(home, 'events.jsonl'));
-  const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl')), registry = new Registry(home, { maxRecords: 1 << 30 });
+  const history = new History(path.join(home, 'events.jsonl'));
+  const log = new EventLog(path.join(home, 'events.jsonl'));
+  const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl'));
+  const registry = new Registry(home, { maxRecords: KEEP_ALL });
+  const argument = process.env.JOB_ARGUMENT ?? '';
+
+  /** @param {(recorder: import('../../node/types/index').Recorder) => Promise<number>} call */
+  const onRecorder = (call) => async () => {
+    const recorder = await Recorder.open(home);
+    return () => call(recorder);
+  };
+
   return {
-    trip: ({ access } = fs.promises) => () => access('/'),
+    trip() {
+      const { access } = fs.promises;
+      return () => access('/');
+    },
     stringify: () => () => JSON.stringify(EVENT).length + Date.now(),
     summary: () => async () => (await history.summary()).total.runs,
     rows: () => async () => (await history.rows()).rows.length,
     'last-rows': () => async () => (await history.rows({ last: 20 })).rows.length,
     events: () => async () => (await log.read()).events.length,
     'last-events': () => async () => (await log.read({ last: 200 })).events.length,
+    'filtered-events': () => async () => (await log.read(FILTER)).events.length,
     follow: () => () => {
+      const follower = log.follow();
       let count = 0;
-      for (let follower = log.follow(), more = true; more;) {
-        const batch = follower.poll({ maxBytes: 4 << 20 });
-        [count, more] = [count + batch.events.length, batch.more];
+      for (;;) {
+        const { events, more } = follower.poll({ maxBytes: 4 << 20 });
+        count += events.length;
+        if (!more) return count;
       }
-      return count;
     },
-    'idle-poll': (follower = log.follow({ from: 'end' })) => () => follower.poll().events.length,
-    append: () => () => log.append(EVENT) ?? 1,
+    'idle-poll'() {
+      const follower = log.follow({ from: 'end' });
+      return () => follower.poll().events.length;
+    },
+    append: countingOne(() => log.append(EVENT)),
     rollup: () => async () => (await ledger.rollup()).total.calls,
     'rollup-days': () => async () => (await ledger.rollup({ by: 'day' })).total.calls,
-    'append-spend': () => () => ledger.append(CALL) ?? 1,
+    calls: () => async () => (await ledger.calls({ since: argument })).calls.length,
+    'append-spend': countingOne(() => ledger.append(CALL)),
+    'append-usage': countingOne(() => ledger.append(USAGE_CALL)),
     list: () => async () => (await registry.list()).length,
     find: () => async () => ((await registry.find('run-7')) ? 1 : 0),
-    stage: () => registry.begin('merge').then((run) => () => run.stage('decide').then(() => 1)),
-    pending: () => Recorder.open(home).then((recorder) => async () => (await recorder.pendingMerges()).length),
-    record: () => Recorder.open(home).then((recorder) => async () => {
+    async stage() {
+      const run = await registry.begin('merge');
+      return () => run.stage('decide').then(() => 1);
+    },
+    describe: onRecorder(async (recorder) => (await recorder.describe(argument)).children.length),
+    pending: onRecorder(async (recorder) => (await recorder.pendingMerges()).length),
+    prune: onRecorder(async (recorder) => (await recorder.prune({ before: argument })).runs),
+    record: onRecorder(async (recorder) => {
       const run = await recorder.begin({ role: 'feature' });
       run.spend(CALL);
       const merge = await run.end({ state: 'succeeded', commit: 'c0ffee' });
-      return merge && await recorder.mergeDone(merge) ? 1 : 0;
+      if (!merge) return 0;
+      await recorder.mergeDone(merge);
+      return 1;
     }),
   };
 }
 
+/** What a call writes to standard output. @param {() => Promise<void>} call */
+async function outputOf(call) {
+  const { write } = process.stdout;
+  let text = '';
+  process.stdout.write = (/** @type {string} */ more) => {
+    text += more;
+    return true;
+  };
+  await call();
+  process.stdout.write = write;
+  return text;
+}
+
 /** @param {string} dir @returns {Jobs} */
 function dropIns(dir) {
-  const tumwater = require('../../node/lib/tumwater.js'), amicus = require('../../node/lib/amicus.js'), dsh = require('../../node/lib/dsh.js');
-  const root = path.join(dir, '..', '..'), plane = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home: dir, maxRecords: 1 << 30 });
-  const tail = () => amicus.createEventTail(path.join(dir, 'events.jsonl'));
+  const tumwater = require('../../node/lib/tumwater.js');
+  const amicus = require('../../node/lib/amicus.js');
+  const dsh = require('../../node/lib/dsh.js');
+  const root = path.join(dir, '..', '..');
+  const registry = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home: dir, maxRecords: KEEP_ALL });
+  const newTail = () => amicus.createEventTail(path.join(dir, 'events.jsonl'));
+  const usage = { tokens: CALL.tokens, cost: { amount: CALL.cost, source: 'reported' } };
+
   /** @param {string} groupBy */
-  const spend = (groupBy) => () => () => JSON.parse(amicus.buildSpendResult({ groupBy }, { dir }).content[0].text).total.runs;
+  const spendBy = (groupBy) => () => () => {
+    const { content } = amicus.buildSpendResult({ groupBy }, { dir });
+    return JSON.parse(content[0].text).total.runs;
+  };
+
   return {
     summary: () => async () => {
-      const { write } = process.stdout;
-      let text = '';
-      process.stdout.write = (/** @type {string} */ more) => Boolean(text += more);
-      await tumwater.cmdHistory(root, ['--since', '7d', '--summary', '--json']);
-      process.stdout.write = write;
+      const text = await outputOf(() => tumwater.cmdHistory(root, ['--since', '7d', '--summary', '--json']));
       return JSON.parse(text).total.runs;
     },
     rows: () => () => tumwater.readRunRowsSince(root, WEEK_MS, null).rows.length,
     'last-rows': () => () => tumwater.readRunRows(root, 20, null).length,
     events: () => () => tumwater.readEventsSince(root, WEEK_MS).events.length,
     'last-events': () => () => tumwater.readEvents(root, 200).length,
-    follow: () => () => tail().poll().length,
-    'idle-poll': (events = tail()) => () => events.poll().length,
-    append: () => () => tumwater.logEvent(root, EVENT) && 1,
-    rollup: spend('model'),
-    'rollup-days': spend('day'),
-    'append-spend': () => () => amicus.appendSpend({ model: CALL.model, usage: { tokens: CALL.tokens, cost: { amount: CALL.cost, source: 'reported' } } }, { dir }) ?? 1,
-    list: () => () => plane.load().then(() => plane.runs().length),
-    find: () => () => plane.load().then(() => (plane.find('run-7') ? 1 : 0)),
-    stage: () => plane.begin('merge').then(({ id }) => { let done = 0; return () => plane.stage(id, 'decide', { done: done++, total: 9 }).then(() => 1); }),
+    follow: () => () => newTail().poll().length,
+    'idle-poll'() {
+      const tail = newTail();
+      return () => tail.poll().length;
+    },
+    append: countingOne(() => tumwater.logEvent(root, EVENT)),
+    rollup: spendBy('model'),
+    'rollup-days': spendBy('day'),
+    'append-spend': countingOne(() => amicus.appendSpend({ model: CALL.model, usage }, { dir })),
+    list: () => () => registry.load().then(() => registry.runs().length),
+    find: () => () => registry.load().then(() => (registry.find('run-7') ? 1 : 0)),
+    async stage() {
+      const { id } = await registry.begin('merge');
+      let done = 0;
+      return () => registry.stage(id, 'decide', { done: done++, total: 9 }).then(() => 1);
+    },
   };
 }
 
 /** @param {string[]} args */
 async function main([job, home, count, grownFile, line]) {
-  const call = await (process.env.DROP_IN ? dropIns : general)(home)[job](), calls = Number(count);
-  let answer, ms = 0;
+  const jobs = process.env.DROP_IN ? dropIns(home) : general(home);
+  const call = await jobs[job]();
+  const calls = Number(count);
+  let answer;
+  let ms = 0;
   for (let index = 0; index <= calls; index++) {
     if (grownFile && index > 0) fs.appendFileSync(grownFile, line);
     const start = performance.now();
@@ -92,7 +160,7 @@ async function main([job, home, count, grownFile, line]) {
     if (answer instanceof Promise) answer = await answer;
     if (index > 0 || calls === 0) ms += (performance.now() - start) / Math.max(calls, 1);
   }
-  console.log(ms, process.resourceUsage().maxRSS, answer);
+  console.log(`${ms} ${process.resourceUsage().maxRSS} ${answer}`);
 }
 
 main(process.argv.slice(2));

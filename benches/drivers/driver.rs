@@ -7,12 +7,15 @@ use std::time::Instant;
 
 use runcore_host::history::{self, GroupBy};
 use runcore_host::log::{self, Start};
+use runcore_host::prune::Prune;
 use runcore_host::recorder::{Begin, Ending};
 use runcore_host::spend::{self, Dimension};
 use runcore_host::{EventLog, History, Ledger, Recorder, Registry, Result, now};
 
 const EVENT: &[u8] = br#"{"source":"feature","type":"wake","reason":"main moved"}"#;
 const CALL: &[u8] = br#"{"model":"large","tokens":{"input":1200,"output":300},"cost":0.0125}"#;
+const USAGE_CALL: &[u8] =
+    br#"{"model":"claude-sonnet-4-5","usage":{"input_tokens":1200,"cache_read_input_tokens":20000,"output_tokens":800}}"#;
 
 type Job = Box<dyn FnMut() -> Result<usize>>;
 
@@ -26,19 +29,33 @@ fn prepare(job: &str, home: &Path) -> Result<Job> {
     )?;
     let runs = move |last| history::Query { last, ..Default::default() };
     let events = move |last| log::Query { last, ..Default::default() };
+    let open_recorder = || Recorder::open(home, Default::default());
+    let argument = std::env::var("JOB_ARGUMENT").unwrap_or_default();
     Ok(match job {
         "summary" => Box::new(move || Ok(history.summary(GroupBy::Role, &runs(None))?.total.runs as usize)),
         "rows" => Box::new(move || Ok(history.rows(&runs(None))?.rows.len())),
         "last-rows" => Box::new(move || Ok(history.rows(&runs(Some(20)))?.rows.len())),
         "events" => Box::new(move || Ok(log.read(&events(None))?.events.len())),
         "last-events" => Box::new(move || Ok(log.read(&events(Some(200)))?.events.len())),
+        "filtered-events" => {
+            let query = log::Query {
+                sources: Some(vec!["feature".into()]),
+                types: Some(vec!["run_end".into()]),
+                fields: Some(vec!["run".into(), "result".into()]),
+                ..Default::default()
+            };
+            Box::new(move || Ok(log.read(&query)?.events.len()))
+        }
         "follow" => Box::new(move || {
-            let (mut follower, mut count, mut more) = (log.follow(Start::Beginning)?, 0, true);
-            while more {
+            let mut follower = log.follow(Start::Beginning)?;
+            let mut count = 0;
+            loop {
                 let batch = follower.poll(Some(4 << 20))?;
-                (count, more) = (count + batch.events.len(), batch.more);
+                count += batch.events.len();
+                if !batch.more {
+                    return Ok(count);
+                }
             }
-            Ok(count)
         }),
         "idle-poll" => {
             let mut follower = log.follow(Start::End)?;
@@ -52,6 +69,11 @@ fn prepare(job: &str, home: &Path) -> Result<Job> {
             };
             Box::new(move || Ok(ledger.rollup(&query)?.total.calls as usize))
         }
+        "calls" => {
+            let query = spend::Query { since: Some(argument.as_str().into()), ..Default::default() };
+            Box::new(move || Ok(ledger.calls(&query)?.calls.len()))
+        }
+        "append-usage" => Box::new(move || ledger.append_json(USAGE_CALL, now()).map(|()| 1)),
         "append-spend" => Box::new(move || ledger.append_json(CALL, now()).map(|()| 1)),
         "list" => Box::new(move || Ok(registry.list(&Default::default())?.len())),
         "find" => Box::new(move || Ok(registry.find("run-7")?.iter().len())),
@@ -59,17 +81,27 @@ fn prepare(job: &str, home: &Path) -> Result<Job> {
             let run = registry.begin("merge", &Default::default())?;
             Box::new(move || run.stage("decide", None).map(|()| 1))
         }
-        "record" | "pending" => {
-            let recorder = Recorder::open(home, Default::default())?;
-            match job {
-                "pending" => Box::new(move || Ok(recorder.pending_merges()?.len())),
-                _ => Box::new(move || {
-                    let run = recorder.begin(&Begin::of("feature"))?;
-                    run.spend_json(CALL, now())?;
-                    run.end(Ending::with_commit("c0ffee"))?
-                        .map_or(Ok(0), |merge| recorder.merge_done(&merge.run_id).map(|_| 1))
-                }),
-            }
+        "describe" => {
+            let recorder = open_recorder()?;
+            Box::new(move || Ok(recorder.describe(argument.as_str())?.children.len()))
+        }
+        "pending" => {
+            let recorder = open_recorder()?;
+            Box::new(move || Ok(recorder.pending_merges()?.len()))
+        }
+        "prune" => {
+            let recorder = open_recorder()?;
+            let prune = Prune::before(argument.as_str());
+            Box::new(move || Ok(recorder.prune(&prune)?.runs as usize))
+        }
+        "record" => {
+            let recorder = open_recorder()?;
+            Box::new(move || {
+                let run = recorder.begin(&Begin::of("feature"))?;
+                run.spend_json(CALL, now())?;
+                let Some(merge) = run.end(Ending::with_commit("c0ffee"))? else { return Ok(0) };
+                recorder.merge_done(&merge.run_id).map(|_| 1)
+            })
         }
         _ => panic!("there is no job {job}"),
     })
@@ -80,8 +112,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, job, home, calls, grown @ ..] = &arguments[..] else {
         return Err("usage: driver JOB HOME CALLS [FILE LINE]".into());
     };
-    let (mut call, calls) = (prepare(job, Path::new(home))?, calls.parse::<u32>()?);
-    let (mut answer, mut ms) = (0, 0.0);
+    let mut call = prepare(job, Path::new(home))?;
+    let calls: u32 = calls.parse()?;
+    let mut answer = 0;
+    let mut ms = 0.0;
     for index in 0..=calls {
         if let ([file, line], 1..) = (grown, index) {
             File::options().append(true).open(file)?.write_all(line.as_bytes())?;
