@@ -3,26 +3,11 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
-const path = require('node:path');
 const { test } = require('node:test');
 const { EventLog, History, Ledger, Recorder, Registry } = require('runcore');
-const { scratch } = require('../support/index.js');
-const answers = require('../fixtures/v1/answers.json');
+const { fixture } = require('../support/fixtures.js');
 
-function copy(t) {
-  const folder = scratch(t);
-  fs.cpSync(path.join(__dirname, '..', 'fixtures', 'v1'), folder, { recursive: true });
-  return (...names) => path.join(folder, ...names);
-}
-
-/** A value with only the keys that the expected one has, since a later version may add more. */
-function cutTo(expected, value) {
-  if (Array.isArray(value)) return value.map((item, index) => cutTo(expected?.[index], item));
-  if (!expected || !value || typeof expected !== 'object') return value;
-  return Object.fromEntries(Object.keys(expected).map((key) => [key, cutTo(expected[key], value[key])]));
-}
-
-const assertAnswer = (name, value) => assert.deepEqual(cutTo(answers[name], value), answers[name]);
+const { answers, copy, assertAnswer } = fixture('v1');
 
 test("a Recorder's folder reads as it did", async (t) => {
   const at = copy(t), ledger = new Ledger(at('recorder', 'spend-ledger.jsonl'));
