@@ -42,7 +42,8 @@ const pace = Number(options.pace);
 /** Stands in for a model at work. It records its own stages and calls, for the run that started it.
  * @param {string} runId */
 async function agent(runId) {
-  const run = await (await Recorder.open(home, { prices: PRICES })).attach(runId);
+  const recorder = await Recorder.open(home, { prices: PRICES });
+  const run = await recorder.attach(runId);
   for (const [step, stage] of STAGES.entries()) {
     await run.stage(stage, { done: step + 1, total: STAGES.length });
     run.spend({ tokens: { input: 20_000 * (step + 1), output: 1500 } });
@@ -83,7 +84,8 @@ async function harness() {
   await Promise.all(LANES.map(async (lane) => {
     for (const { summary, ...task } of lane) {
       if (session.signal.aborted) return;
-      const merge = await supervise(await recorder.begin({ ...task, parentRunId: session.id }), summary);
+      const run = await recorder.begin({ ...task, parentRunId: session.id });
+      const merge = await supervise(run, summary);
       if (merge) await land(recorder, merge);
     }
   }));

@@ -22,14 +22,18 @@ const env = {
 const run = (program, ...args) => spawnSync(program, args, { cwd: ROOT, env, stdio: 'inherit' }).status === 0;
 
 /** @param {string[]} names */
-const nodeTests = (...names) => run(process.execPath, '--test', '--test-reporter=spec', ...names.map((name) => `tests/${name}.test.js`));
+function nodeTests(...names) {
+  const files = names.map((name) => `tests/${name}.test.js`);
+  return run(process.execPath, '--test', '--test-reporter=spec', ...files);
+}
 
 function fuzz() {
   if (spawnSync('cargo', ['fuzz', '--version']).status !== 0) return 'skipped: cargo-fuzz is not installed';
   const targets = fs.readdirSync(path.join(ROOT, 'fuzz', 'fuzz_targets')).map((file) => path.basename(file, '.rs'));
   const options = ['-dict=fuzz/words.dict', '-max_len=1024', '-timeout=10', `-max_total_time=${env.RUNCORE_FUZZ_SECONDS}`];
   // A sanitizer needs a nightly compiler, and the parsers have no unsafe code for it to watch.
-  return targets.every((target) => run('cargo', 'fuzz', 'run', '--sanitizer=none', '--debug-assertions', target, '--', ...options));
+  const command = ['fuzz', 'run', '--sanitizer=none', '--debug-assertions'];
+  return targets.every((target) => run('cargo', ...command, target, '--', ...options));
 }
 
 const BASELINE_TESTS = ['tumwater', 'amicus', 'dsh'].map((name) => `drop-ins/${name}-baseline`);
@@ -51,5 +55,8 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 const outcomes = names.map((name) => PARTS[name]());
-outcomes.forEach((outcome, index) => console.log(`${names[index]}: ${typeof outcome === 'string' ? outcome : outcome ? 'passed' : 'FAILED'}`));
+for (const [index, outcome] of outcomes.entries()) {
+  if (typeof outcome === 'string') console.log(`${names[index]}: ${outcome}`);
+  else console.log(`${names[index]}: ${outcome ? 'passed' : 'FAILED'}`);
+}
 process.exitCode = outcomes.includes(false) ? 1 : 0;

@@ -37,6 +37,8 @@ const FEATURES = [
   'Export invoices as CSV', 'Add a dark theme', 'Rate-limit the login form', 'Move sessions to the database',
   'Show progress during an import', 'Sign outgoing requests', 'Add a health endpoint', 'Batch the audit log',
 ];
+/** The features that did not merge at the first attempt, by their index. @type {Record<number, string[]>} */
+const ODD_VERDICTS = { 3: ['merge_conflict', 'changed'], 7: ['rejected'] };
 const FIXES = [
   'Close the socket after a timeout', 'Escape names in the sitemap', 'Keep the cursor on a reload',
   'Round totals once', 'Sort tags without regard to case', 'Accept a trailing slash',
@@ -58,7 +60,7 @@ function earlierDays() {
     const start = LAST_MORNING - daysAgo * DAY + (index % 3) * 150 * MINUTE + between(0, 1800) * SECOND;
     const model = index % 4 === 2 ? 'medium' : 'large';
     const work = { role: 'feature', model, start, seconds: between(420, 1500), cents: between(45, 210) };
-    const verdicts = index === 7 ? ['rejected'] : index === 3 ? ['merge_conflict', 'changed'] : ['changed'];
+    const verdicts = ODD_VERDICTS[index] ?? ['changed'];
     const feature = index === 1 ? { ...work, error: '3 tests failed' } : { ...work, summary, verdicts };
     const review = { role: 'qa', model: 'small', start: start + 5 * MINUTE, seconds: between(50, 110) };
     plans.push(feature, { ...review, cents: between(3, 14), parent: feature });
@@ -113,7 +115,7 @@ function log(plan, ts, type, fields) {
 function work(plan) {
   const stages = STAGES[plan.role];
   const shares = [[1], [0.3, 0.7], [0.15, 0.6, 0.25]][stages.length - 1];
-  const runPath = [ids.get(plan.parent) ?? [], ids.get(plan) ?? []].flat();
+  const runPath = plan.parent ? [ids.get(plan.parent), ids.get(plan)] : [ids.get(plan)];
   let elapsed = 0;
   let allTokens = 0;
   stages.forEach((stage, index) => {
@@ -159,7 +161,8 @@ function record(plan) {
   log(plan, start, 'run_start', { run, model, parentRunId, host: HOST });
   const tokens = work(plan);
   if (commit) log(plan, end, 'merge_queued', { commit, summary });
-  const result = error ? 'error' : commit ? 'queued' : 'no_change';
+  const success = commit ? 'queued' : 'no_change';
+  const result = error ? 'error' : success;
   const stage = STAGES[role].at(-1);
   const totals = { durationMs: end - start, tokens, costUsd: plan.cents / 100, unpricedCalls: 0 };
   log(plan, end, 'run_end', { run, result, summary, error, commit, stage, ...totals });

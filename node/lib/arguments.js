@@ -23,7 +23,8 @@ function bytesArgument(bytes) {
 }
 
 /** A record of the caller's, as JSON.
- * @param {string} name @param {unknown} value @param {(this: any, key: string, value: unknown) => unknown} [replacer] */
+ * @param {string} name @param {unknown} value
+ * @param {(this: any, key: string, value: unknown) => unknown} [replacer] */
 function recordArgument(name, value, replacer) {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) throw invalid(`${name}: expected an object`);
   try {
@@ -48,11 +49,13 @@ function optionsArgument(name, value) {
   });
 }
 
-/** A query with the caller's time and zone. @param {unknown} query @returns {[string, number, string | undefined]} */
+/** A query with the caller's time and zone.
+ * @param {unknown} query @returns {[string, number, string | undefined]} */
 const queryArguments = (query) => [optionsArgument('query', query), Date.now(), process.env.TZ];
 
 /** Takes the signal out of some options.
- * @template {{ signal?: AbortSignal }} T @param {T | undefined} options @returns {[AbortSignal | undefined, Omit<T, 'signal'>]} */
+ * @template {{ signal?: AbortSignal }} T @param {T | undefined} options
+ * @returns {[AbortSignal | undefined, Omit<T, 'signal'>]} */
 function splitSignal(options) {
   if (typeof (options ?? {}) !== 'object') throw invalid('options: expected an object');
   const { signal, ...rest } = options ?? /** @type {T} */ ({});

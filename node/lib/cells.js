@@ -47,8 +47,12 @@ class CellWriter {
     const start = this.units;
     const { length } = string;
     if (start + length > this.text.length) this.grow(2 * (start + length));
-    if (length > SHORT_UNITS) this.textBytes.write(string, 2 * start, 'utf16le');
-    else for (let i = 0, { text } = this; i < length; i++) text[start + i] = string.charCodeAt(i);
+    if (length > SHORT_UNITS) {
+      this.textBytes.write(string, 2 * start, 'utf16le');
+    } else {
+      const { text } = this;
+      for (let i = 0; i < length; i++) text[start + i] = string.charCodeAt(i);
+    }
     this.units = start + length;
     return this.units;
   }
@@ -96,7 +100,8 @@ class CellWriter {
 
 /** Sends a list to Rust in batches that stay within the processor's cache.
  * @template T @param {readonly T[]} items @param {number} from The first item to send.
- * @param {(cells: CellWriter, item: T) => unknown} write @param {(...cells: import('../types/native').Cells) => void} send */
+ * @param {(cells: CellWriter, item: T) => unknown} write
+ * @param {(...cells: import('../types/native').Cells) => void} send */
 function sendInBatches(items, from, write, send) {
   for (let i = from; i < items.length;) {
     const cells = CellWriter.take();

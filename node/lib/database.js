@@ -69,8 +69,7 @@ class Database {
   }
 
   /**
-   * Runs the jobs that nobody has asked for one at a time, so that they cannot fill the thread pool while the server
-   * is away.
+   * Runs background jobs one at a time, so that they cannot fill the thread pool while the server is unreachable.
    * @template T @param {() => Promise<T>} job
    */
   inBackground(job) {
@@ -171,7 +170,7 @@ class DatabaseFollower {
 
   /** @template T @param {() => Promise<T>} read */
   #inTurn(read) {
-    return this.#database.inBackground(() => this.#start?.then(read) ?? read());
+    return this.#database.inBackground(() => (this.#start ? this.#start.then(read) : read()));
   }
 
   /** @param {{ maxBytes?: number }} [options] */

@@ -67,7 +67,9 @@ class History {
 
   /** @param {import('../types/index').Path | import('../types/native').NativeHistory} logFile */
   constructor(logFile) {
-    this.#history = logFile instanceof native.NativeHistory ? logFile : native.openHistory(pathArgument('logFile', logFile));
+    this.#history = logFile instanceof native.NativeHistory
+      ? logFile
+      : native.openHistory(pathArgument('logFile', logFile));
   }
 
   /** @param {Uint8Array} bytes */

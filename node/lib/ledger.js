@@ -9,8 +9,10 @@ function rowArgument(row) {
   if (!json.includes('null')) return json;
   // JSON writes NaN as `null`, which means "not known". As text, Rust refuses it by name.
   return recordArgument('row', row, function (key, value) {
-    const isSummed = this === row ? key === 'ts' || key === 'cost' : this === row.tokens || this === row.cost;
-    return isSummed && typeof value === 'number' && !Number.isFinite(value) ? String(value) : value;
+    if (typeof value !== 'number' || Number.isFinite(value)) return value;
+    const isTimeOrCost = this === row && (key === 'ts' || key === 'cost');
+    const isInTokensOrCost = this === row.tokens || this === row.cost;
+    return isTimeOrCost || isInTokensOrCost ? String(value) : value;
   });
 }
 

@@ -8,7 +8,7 @@ const { sleep } = require('./pause.js');
 
 const WATCH_MS = 100;
 
-/** A database tells of requests at once, so it is looked at less often: only for budgets and fencing. */
+/** A database notifies us of cancel requests, so only budgets and fencing need polling, which can be less often. */
 const DATABASE_LOOK_MS = 400;
 
 /** @type {Record<StopReason, () => Error>} */
@@ -31,12 +31,13 @@ class Owner {
   #isCommitting = false;
   /** @type {Map<Stoppable, AbortController>} */
   #running = new Map();
-  /** While it is set it keeps all of this from being collected, and with it the lock that says the runs are alive.
+  /** The timer that looks for stops. It also keeps this object from being collected while runs are open, which would
+   * free the lock that shows them to be alive.
    * @type {NodeJS.Timeout | undefined} */
   #watch;
   #isLooking = false;
   #isClosed = false;
-  /** @type {string | undefined} */
+  /** Why the last look failed, so that a lasting failure gives one warning. @type {string | undefined} */
   #lastComplaint;
   #nextLookAt = 0;
   /** @type {import('../types/native-database').NativeSubscription | undefined} */
@@ -65,7 +66,8 @@ class Owner {
     return JSON.parse(await this.committed(queued));
   }
 
-  /** A wait for the lock is a timer here, so that it keeps no thread of the pool, and no exit, waiting. */
+  /** Commits until every write has its answer. It waits for the lock on a timer, because a wait in the thread pool
+   * would hold a thread and delay `process.exit`. */
   async #commitAll() {
     try {
       while (this.#writes.size > 0) {

@@ -3,7 +3,10 @@
 const POLL_MS = 50;
 
 /** An abort only cuts the sleep short. @param {number} ms @param {AbortSignal} [signal] */
-const sleep = (ms, signal) => require('node:timers/promises').setTimeout(ms, undefined, { signal: signal || undefined }).catch(() => {});
+function sleep(ms, signal) {
+  const timers = require('node:timers/promises');
+  return timers.setTimeout(ms, undefined, { signal: signal || undefined }).catch(() => {});
+}
 
 /** Lets the event loop turn between two polls: once if there is `more`, else for a while or until the signal aborts.
  * @param {boolean} more @param {AbortSignal} [signal] @returns {Promise<void>} */

@@ -42,8 +42,11 @@ class Registry {
 
   /** @param {string | URL | Owner} home a Recorder gives its own owner @param {api.RegistryOptions} [options] */
   constructor(home, options) {
-    const open = () => native.openRegistry(pathArgument('home', home), optionsArgument('options', options));
-    this.#owner = home instanceof Owner ? home : new Owner(open());
+    if (home instanceof Owner) {
+      this.#owner = home;
+    } else {
+      this.#owner = new Owner(native.openRegistry(pathArgument('home', home), optionsArgument('options', options)));
+    }
   }
 
   /** @param {string} kind @param {api.BeginOptions} [options] */

@@ -41,7 +41,7 @@ class Waits {
     try {
       return await new Promise((resolve, reject) => {
         const wait = { id, options, started: performance.now(), resolve, reject };
-        // This refuses wrong options before they can fail the look of the others.
+        // Wrong options throw here, and not in the look that this wait would share with others.
         pauseOf(wait);
         giveUp = () => {
           this.#waits.delete(wait);

@@ -107,7 +107,7 @@ export type ResultClass = 'changes' | 'none' | 'refused' | 'problems';
 /** The results that runcore itself logs. Any other is another writer's word, or the reason why a merge failed. */
 export type RunResult =
   | 'changed' | 'queued' | 'rejected' | 'no_change' | 'skipped' | 'user_aborted' | 'refused'
-  | 'error' | 'aborted' | 'timed_out' | 'over_budget' | (string & {});
+  | 'error' | 'aborted' | 'interrupted' | 'timed_out' | 'over_budget' | (string & {});
 
 /** One finished run. What the log does not say is `null`. */
 export interface Row {

@@ -8,7 +8,8 @@ const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const dsh = require('runcore/dsh');
 const { Registry } = require('runcore');
-const { newHome, until } = require('../support/registry.js');
+const { until } = require('../support/index.js');
+const { newHome } = require('../support/registry.js');
 
 /** A host whose subagent says `reply(prompt)` in every round. */
 function newChannel(reply, startDelayMs = 0) {

@@ -11,7 +11,8 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const { Worker } = require('node:worker_threads');
 const dsh = require('runcore/dsh');
 const { Registry } = require('runcore');
-const { OWNERS, PRELUDE, newHome, start, until } = require('../support/registry.js');
+const { until } = require('../support/index.js');
+const { OWNERS, PRELUDE, newHome, start } = require('../support/registry.js');
 
 const UNSHARE = ['unshare', '--pid', '--fork', '--kill-child', '--mount-proc'];
 const canUnshare = spawnSync(UNSHARE[0], [...UNSHARE.slice(1), 'true']).status === 0;

@@ -6,7 +6,8 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Registry } = require('runcore');
-const { OWNERS, newHome, start, until } = require('../support/registry.js');
+const { until } = require('../support/index.js');
+const { OWNERS, newHome, start } = require('../support/registry.js');
 
 test('a run goes from begin through its stages to one result', async (t) => {
   const { home } = newHome(t);

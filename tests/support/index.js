@@ -4,6 +4,7 @@ const { spawn, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const ROOT = path.join(__dirname, '..', '..');
 
@@ -24,7 +25,9 @@ function scratch(t) {
 }
 
 /** Values as JSON lines. A string stands as it is. */
-const lines = (values) => values.map((value) => `${typeof value === 'string' ? value : JSON.stringify(value)}\n`).join('');
+function lines(values) {
+  return values.map((value) => `${typeof value === 'string' ? value : JSON.stringify(value)}\n`).join('');
+}
 
 /** Seeded randomness. */
 function seeded(seed) {
@@ -38,37 +41,49 @@ function seeded(seed) {
   return { below, chance: (p) => unit() < p, pick: (...options) => options[below(options.length)] };
 }
 
-/** Starts a Node process on a function, which gets the arguments and may `require('runcore')`. It is ended with the test. */
+/** Starts a Node process on a function, which gets the arguments and may `require('runcore')`. The process is ended
+ * with the test. `answer()` waits for it, and gives what the function returned. */
 function child(t, body, ...args) {
-  const script = `Promise.resolve((${body})(...JSON.parse(process.argv[1]))).then((value) => value === undefined || console.log(JSON.stringify(value)))`;
-  const process_ = spawn(process.execPath, ['-e', script, JSON.stringify(args)], { cwd: ROOT, stdio: ['pipe', 'pipe', 'inherit'] });
+  const script = `Promise.resolve((${body})(...JSON.parse(process.argv[1]))).then((value) => {
+    if (value !== undefined) console.log(JSON.stringify(value));
+  })`;
+  const options = { cwd: ROOT, stdio: ['pipe', 'pipe', 'inherit'] };
+  const spawned = spawn(process.execPath, ['-e', script, JSON.stringify(args)], options);
   let output = '';
-  process_.stdout.setEncoding('utf8').on('data', (text) => { output += text; });
-  t.after(() => process_.kill('SIGKILL'));
-  const closed = new Promise((resolve) => process_.on('close', (code) => resolve({ code, output })));
+  spawned.stdout.setEncoding('utf8').on('data', (text) => { output += text; });
+  t.after(() => spawned.kill('SIGKILL'));
+  const closed = new Promise((resolve) => spawned.on('close', (code) => resolve({ code, output })));
   const answer = async () => {
     const { code } = await closed;
     if (code !== 0) throw new Error(`a child ended with ${code}`);
     return output ? JSON.parse(output.trim().split('\n').at(-1)) : undefined;
   };
-  return Object.assign(process_, { closed, answer, output: () => output });
+  return Object.assign(spawned, { closed, answer, output: () => output });
 }
 
 const COMMAND = path.join(ROOT, 'node', 'bin', 'runcore.js');
 
 /** Runs the `runcore` command. */
-const runcore = (args, options) => spawnSync(process.execPath, [COMMAND, ...args], { encoding: 'utf8', timeout: 30_000, ...options, env: { ...process.env, TZ: 'UTC', ...options?.env } });
+function runcore(args, options) {
+  const env = { ...process.env, TZ: 'UTC', ...options?.env };
+  return spawnSync(process.execPath, [COMMAND, ...args], { encoding: 'utf8', timeout: 30_000, ...options, env });
+}
 
-/** Waits until something is true. */
+/** Waits until something is true. Unlike a wait for a run's signal, this keeps the process alive. */
 async function until(check) {
-  for (const deadline = Date.now() + 20_000; !(await check());) {
+  const deadline = Date.now() + 20_000;
+  while (!(await check())) {
     if (Date.now() > deadline) throw new Error(`never true: ${check}`);
-    await new Promise((resolve) => setTimeout(resolve, 5));
+    await sleep(5);
   }
 }
 
 /** The plain JavaScript reference for a drop-in, if RUNCORE_BASELINE names a folder of them. */
-const baseline = (name) => process.env.RUNCORE_BASELINE && require(path.resolve(process.env.RUNCORE_BASELINE, `${name}.cjs`));
+function baseline(name) {
+  const folder = process.env.RUNCORE_BASELINE;
+  return folder && require(path.resolve(folder, `${name}.cjs`));
+}
+
 const needsBaseline = { skip: !process.env.RUNCORE_BASELINE && 'RUNCORE_BASELINE is not set' };
 
 module.exports = { ROOT, COMMAND, scratch, lines, seeded, child, runcore, until, baseline, needsBaseline };

@@ -10,7 +10,10 @@ const SAMPLE = path.join(ROOT, 'examples', 'sample', 'events.jsonl');
 const EXAMPLE = path.join(ROOT, 'examples', 'history.js');
 
 /** The environment without what `npm test` and the tests' own settings add to it. */
-const userEnvironment = () => Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_(?!config_(registry|cache)$)|RUNCORE_|NODE_TEST)/.test(name)));
+function userEnvironment() {
+  const added = /^(npm_(?!config_(registry|cache)$)|RUNCORE_|NODE_TEST)/;
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !added.test(name)));
+}
 
 /** An empty npm project outside the checkout, which then installs `source`. */
 function projectWith(t, source, env, ...flags) {
@@ -31,7 +34,8 @@ function assertSampleRows(program, args, options) {
 function assertMainJob(cwd, env) {
   fs.copyFileSync(EXAMPLE, path.join(cwd, 'history.js'));
   assertSampleRows(process.execPath, ['history.js'], { cwd, env });
-  assert.match(run(path.join(cwd, 'node_modules', '.bin', 'runcore'), ['history', SAMPLE], { cwd, env }), /feature +#41 +merged/);
+  const command = path.join(cwd, 'node_modules', '.bin', 'runcore');
+  assert.match(run(command, ['history', SAMPLE], { cwd, env }), /feature +#41 +merged/);
 }
 
 module.exports = { userEnvironment, projectWith, assertSampleRows, assertMainJob };

@@ -17,7 +17,9 @@ after(() => closers.forEach((close) => close()));
 async function listen(serve) {
   const clients = new Set();
   const listener = net.createServer({ noDelay: true }, (client) => {
-    clients.add(client.on('error', () => {}).on('close', () => clients.delete(client)));
+    clients.add(client);
+    client.on('error', () => {});
+    client.on('close', () => clients.delete(client));
     serve(client);
   });
   const cutAll = () => clients.forEach((client) => client.destroy());
@@ -51,9 +53,13 @@ async function proxyTo(url) {
     const server = net.connect({ host: '127.0.0.1', port: Number(target.port), noDelay: true }).on('error', () => {});
     /** @type {Buffer[] | undefined} */
     let trapped;
-    server.on('data', (bytes) => trapped || state === 'silent' || client.write(bytes));
+    server.on('data', (bytes) => {
+      if (!trapped && state !== 'silent') client.write(bytes);
+    });
     server.on('close', () => client.destroy());
-    client.on('close', () => trapped || server.destroy());
+    client.on('close', () => {
+      if (!trapped) server.destroy();
+    });
     client.on('data', (bytes) => {
       if (trapped) {
         trapped.push(bytes);

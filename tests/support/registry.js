@@ -6,7 +6,6 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const path = require('node:path');
 const readline = require('node:readline');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { scratch } = require('./index.js');
 
 /** Makes `Registry` and `dsh` known to a script that runs elsewhere. */
@@ -33,24 +32,23 @@ function start(t, home, body, command = [process.execPath]) {
   const child = spawn(command[0], [...command.slice(1), '-e', script], { stdio: ['pipe', 'pipe', 'inherit'] });
   const exited = once(child, 'exit').then(([code]) => code);
   const lines = readline.createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  const kill = () => (child.kill('SIGKILL'), exited);
+  const kill = () => {
+    child.kill('SIGKILL');
+    return exited;
+  };
   t.after(kill);
-  return { child, exited, kill, hear: async () => JSON.parse((await lines.next()).value), tell: () => child.stdin.write('.') };
-}
-
-/** Waits until the condition holds, which a run's signal alone would not keep the process alive for. */
-async function until(condition) {
-  for (const deadline = Date.now() + 20_000; !await condition(); await sleep(5)) {
-    if (Date.now() > deadline) throw new Error(`still not true: ${condition}`);
-  }
+  const hear = async () => JSON.parse((await lines.next()).value);
+  const tell = () => child.stdin.write('.');
+  return { child, exited, kill, hear, tell };
 }
 
 /** For each way in, a script that begins a run, says its id, and lets it succeed when told to. */
 const OWNERS = {
   Registry: `const run = await new Registry(home).begin('merge');
     say(run.id); await told(); await run.settle({ state: 'succeeded' });`,
-  dsh: `const registry = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home }), { id } = await registry.begin('merge');
+  dsh: `const registry = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home });
+    const { id } = await registry.begin('merge');
     say(id); await told(); await registry.settle(id, { state: 'succeeded' });`,
 };
 
-module.exports = { PRELUDE, OWNERS, newHome, start, until };
+module.exports = { PRELUDE, OWNERS, newHome, start };

@@ -5,7 +5,8 @@ const { spawnSync } = require('node:child_process');
 
 /** Runs a program that must succeed, and gives its output. */
 function run(program, args, options) {
-  const { error, status, signal, stdout, stderr } = spawnSync(program, args, { encoding: 'utf8', timeout: 900_000, maxBuffer: Infinity, ...options });
+  const defaults = { encoding: 'utf8', timeout: 900_000, maxBuffer: Infinity };
+  const { error, status, signal, stdout, stderr } = spawnSync(program, args, { ...defaults, ...options });
   assert.ifError(error);
   assert.equal(status, 0, `${program} ${args.join(' ')} ended with ${signal ?? status}\n${stdout}${stderr}`);
   return stdout;

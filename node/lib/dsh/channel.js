@@ -145,7 +145,7 @@ function createSubagentChannel(ctx, hooks) {
         const launch = { provider: 'spawn', label, delivery: 'caller', request, signal: forHost };
         const activation = await subagents.startActivation(launch);
         start.activation = activation;
-        // The start outlasted the deadline.
+        // `open` has already given up on this start, so nobody else will dispose of it.
         if (start.hasFailed) quietly(() => activation.dispose());
         return activation.result;
       }, { signal, timeoutMs });

@@ -38,11 +38,12 @@ function nativeOf(io) {
 /** Throws an error of the addon's with the system's code in front, as Node's file functions have it.
  * @param {any} error @returns {never} */
 function throwAsNode(error) {
-  const code = error?.code === 'io' && error.cause?.code;
-  throw code ? Object.assign(error, { code, message: `${code}: ${error.message}` }) : error;
+  const code = error?.code === 'io' ? error.cause?.code : undefined;
+  if (code) Object.assign(error, { code, message: `${code}: ${error.message}` });
+  throw error;
 }
 
-/** Repeats an attempt until it gets its lock. The wait is a timer, so that it keeps no thread of the pool.
+/** Repeats an attempt until it gets its lock. The wait is a timer, so that it holds no thread of the pool.
  * @template T @param {DshIo} files @param {(wait: DshWait) => Promise<PauseOr<T>>} attempt */
 async function whenUnlocked(files, attempt) {
   const wait = files.newWait();
@@ -58,7 +59,8 @@ function warnUnsynced(why) {
   console.warn(`evolution-core: the file was written, but its directory was not synced (${why})`);
 }
 
-/** Waits for a write, for which landing without its directory's sync is success. @param {() => unknown} write */
+/** Waits for a write. If the file was replaced and only its directory's sync failed, that is just a warning.
+ * @param {() => unknown} write */
 async function landed(write) {
   try {
     await write();

@@ -40,7 +40,7 @@ function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fen
   const storage = store
     ? storeStorage(plane, store, tell)
     : fileStorage(plane, { io, file, fence, resolveFence, warn: tell });
-  /** Of the owned running runs, in order of `begin`. @type {Map<string, AbortController>} */
+  /** The controllers of the owned running runs, in order of `begin`. @type {Map<string, AbortController>} */
   const controllers = new Map();
   /** The exclusive `begin`s under way that `cancelAll` has not reached. @type {Set<string>} */
   const uncancelledClaims = new Set();
@@ -76,7 +76,8 @@ function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fen
         plane.dropClaim(id);
       }
       const { RuncoreError } = require('../errors.js');
-      throw error instanceof RuncoreError && error.code === 'busy' ? new Error(`run-kind-active:${kind}`) : error;
+      if (error instanceof RuncoreError && error.code === 'busy') throw new Error(`run-kind-active:${kind}`);
+      throw error;
     }
     plane.confirmClaim(id);
     rows.refresh();
@@ -185,9 +186,13 @@ function newRunRegistry({ io, home, warn, now = Date.now, maxRecords, store, fen
 
     cancelAll() {
       const time = now();
-      const claims = uncancelledClaims.size;
+      let count = uncancelledClaims.size;
       uncancelledClaims.clear();
-      return claims + [...controllers.keys()].filter((id) => cancelAt(id, time)).length;
+      // The ids are copied, since a listener of a signal may begin or end runs.
+      for (const id of [...controllers.keys()]) {
+        if (cancelAt(id, time)) count++;
+      }
+      return count;
     },
 
     async supersede(ids) {

@@ -28,7 +28,9 @@ function pushEvent(cells, event) {
 /** @type {Api['runRows']} */
 function runRows(events, limit, role, join) {
   const unknown = Object.keys(join ?? {}).find((key) => key !== 'events' && key !== 'floorTs');
-  if (unknown !== undefined) throw new TypeError(`runRows: join has only events and floorTs, not ${JSON.stringify(unknown)}`);
+  if (unknown !== undefined) {
+    throw new TypeError(`runRows: join has only events and floorTs, not ${JSON.stringify(unknown)}`);
+  }
   const given = new native.TumwaterEvents(join ? timeOrNaN(join.floorTs) : undefined);
   if (join) sendInBatches(join.events, 0, pushEvent, (cells, text) => given.addToJoin(cells, text));
   sendInBatches(events, 0, pushEvent, (cells, text) => given.add(cells, text));
@@ -55,16 +57,16 @@ function bucketMergeEvents(events) {
 }
 
 /**
- * What Rust has been told of a list of pins, and of the outcomes that go with it.
- * @typedef {object} Told
+ * How much of a list of pins, and of the outcomes that go with it, has been sent to an index in Rust.
+ * @typedef {object} Sent
  * @property {import('../../types/native').TumwaterMerges} index
  * @property {Event[]} outcomes
  * @property {number} pinCount
  * @property {number} outcomeCount
  */
 
-/** @type {WeakMap<Event[], Told>} */
-const toldByPins = new WeakMap();
+/** @type {WeakMap<Event[], Sent>} */
+const sentByPins = new WeakMap();
 /** @type {Event[]} */
 const NO_EVENTS = [];
 
@@ -78,18 +80,18 @@ function pushOutcome(cells, outcome) {
 
 /** Rust's index of two lists, which are assumed only to grow. @param {Event[]} pins @param {Event[]} outcomes */
 function indexOf(pins, outcomes) {
-  let told = toldByPins.get(pins);
-  if (told?.outcomes !== outcomes || pins.length < told.pinCount || outcomes.length < told.outcomeCount) {
-    told = { index: new native.TumwaterMerges(), outcomes, pinCount: 0, outcomeCount: 0 };
-  } else if (told.pinCount === pins.length && told.outcomeCount === outcomes.length) {
-    return told.index;
+  let sent = sentByPins.get(pins);
+  if (sent?.outcomes !== outcomes || pins.length < sent.pinCount || outcomes.length < sent.outcomeCount) {
+    sent = { index: new native.TumwaterMerges(), outcomes, pinCount: 0, outcomeCount: 0 };
+  } else if (sent.pinCount === pins.length && sent.outcomeCount === outcomes.length) {
+    return sent.index;
   }
-  const { index } = told;
+  const { index } = sent;
   // Should an event's getter throw halfway, the next call starts afresh.
-  toldByPins.delete(pins);
-  sendInBatches(pins, told.pinCount, pushPin, (cells, text) => index.addPins(cells, text));
-  sendInBatches(outcomes, told.outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
-  toldByPins.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
+  sentByPins.delete(pins);
+  sendInBatches(pins, sent.pinCount, pushPin, (cells, text) => index.addPins(cells, text));
+  sendInBatches(outcomes, sent.outcomeCount, pushOutcome, (cells, text) => index.addOutcomes(cells, text));
+  sentByPins.set(pins, { index, outcomes, pinCount: pins.length, outcomeCount: outcomes.length });
   return index;
 }
 
