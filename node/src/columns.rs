@@ -8,6 +8,8 @@ use runcore::text;
 
 use crate::bridge::Str;
 
+const MOST_ROWS: u32 = 1024;
+
 /// The values of some rows, each kind in the order in which it was added.
 #[derive(Default)]
 pub struct Columns {
@@ -23,8 +25,9 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// With room for about this many rows.
+    /// With room for about this many rows, or for a full batch.
     pub fn with_capacity(rows: usize) -> Self {
+        let rows = rows.min(MOST_ROWS as usize);
         Self {
             numbers: Vec::with_capacity(rows * 4),
             integers: Vec::with_capacity(rows * 12),
@@ -42,7 +45,7 @@ impl Columns {
 
     /// Whether more rows should go into another batch, so that the text of each fits into a string.
     pub fn is_full(&self) -> bool {
-        self.rows >= 1024 || self.text.len() > 16 << 20
+        self.rows >= MOST_ROWS || self.text.len() > 16 << 20
     }
 
     #[inline]

@@ -15,10 +15,11 @@ use crate::columns::Columns;
 fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
     let name = |name: Option<&'a runcore::Text>| name.map(|name| &**name);
     let mut batches = Vec::new();
-    let mut batch = Columns::default();
+    let (likely_rows, _) = rows.size_hint();
+    let mut batch = Columns::with_capacity(likely_rows);
     for row in rows {
         if batch.is_full() {
-            batches.push(std::mem::take(&mut batch));
+            batches.push(std::mem::replace(&mut batch, Columns::with_capacity(likely_rows)));
         }
         batch
             .row()

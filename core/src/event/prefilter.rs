@@ -39,22 +39,27 @@ impl Prefilter {
         }
         let names = sources.iter().flat_map(|source| legacy::old_sources(source).chain([&source[..]]));
         let quoted = names.map(|name| [b"\"", name, b"\""].concat());
-        // Zeros are damage, which is to be reported wherever it is.
-        let needles = quoted.chain([b"\\u00".to_vec(), b"\0".to_vec()]);
+        let needles = quoted.chain([b"\\u00".to_vec()]);
         Some(Self { needles: needles.map(|needle| Finder::new(&needle).into_owned()).collect() })
     }
 
-    /// The lines that have one of the texts, and those that do not start and end as an object does.
+    /// The lines that have one of the texts, and those that have a zero or do not start and end as an object does.
     pub(super) fn candidates(&self, chunk: &[u8]) -> Candidates {
         let mut hits: Vec<usize> = self.needles.iter().flat_map(|needle| needle.find_iter(chunk)).collect();
         hits.sort_unstable();
         let mut hits = hits.into_iter().peekable();
         let mut candidates = Candidates::default();
         let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', chunk).map(|at| at + 1).chain([chunk.len()]) {
+        let mut has_zero = false;
+        for at in memchr::memchr2_iter(b'\n', 0, chunk).chain([chunk.len()]) {
+            if chunk.get(at) == Some(&0) {
+                has_zero = true;
+                continue;
+            }
+            let end = chunk.len().min(at + 1);
             let line = &chunk[start..end];
-            let mut is_candidate =
-                !matches!(line, [] | [b'{', b'"', .., b'}', b'\n'] | [b'{', b'"', .., b'}', b'\r', b'\n']);
+            let mut is_candidate = std::mem::take(&mut has_zero)
+                || !matches!(line, [] | [b'{', b'"', .., b'}', b'\n'] | [b'{', b'"', .., b'}', b'\r', b'\n']);
             while hits.next_if(|&hit| hit < end).is_some() {
                 is_candidate = true;
             }

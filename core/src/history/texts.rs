@@ -19,6 +19,12 @@ pub(super) struct Texts {
 pub(super) struct TextRef(NonZeroU32);
 
 impl Texts {
+    pub fn reserve(&mut self, strings: usize, bytes: usize) {
+        self.bytes.reserve(bytes);
+        self.ends.reserve(strings);
+        self.are_escaped.reserve(strings);
+    }
+
     /// Keeps a string, or a finite number as text.
     #[inline]
     pub fn add(&mut self, field: Field) -> Option<TextRef> {

@@ -55,6 +55,14 @@ impl Printer {
         self.out.extend_from_slice(json);
     }
 
+    /// Adds a string that needs no escapes, such as the name of a field.
+    #[inline]
+    pub(super) fn name(&mut self, name: &'static str) {
+        self.verbatim(b"\"");
+        self.verbatim(name.as_bytes());
+        self.verbatim(b"\"");
+    }
+
     /// Adds a string, given as WTF-8.
     pub fn string(&mut self, mut text: &[u8]) {
         const SURROGATE_LEAD_BYTE: u8 = 0xed;
@@ -154,10 +162,7 @@ impl Members<'_> {
     /// Adds a member whose key needs no escapes.
     #[inline]
     pub fn field(&mut self, key: &'static str, value: &(impl ToJson + ?Sized)) -> &mut Self {
-        let out = self.next();
-        out.verbatim(b"\"");
-        out.verbatim(key.as_bytes());
-        out.verbatim(b"\"");
+        self.next().name(key);
         value.write_json(self.colon());
         self
     }

@@ -17,6 +17,8 @@ use crate::hash::sample;
 pub struct Scanner<const N: usize> {
     /// For each hint, the last two keys that came after it.
     guesses: Box<[[Guess; 2]; HINTS]>,
+    /// How many more guesses may fail before the order of keys is taken for random. Each line earns one.
+    misses_left: isize,
     /// For each sample of a name, a bit for every field with such a name.
     candidates: [u32; HINTS],
     names: [&'static [u8]; N],
@@ -27,6 +29,17 @@ pub struct Scanner<const N: usize> {
 /// A hash of what came before a key. It only chooses the guesses to try, so a collision costs time and nothing else.
 type Hint = u8;
 const HINTS: usize = 1 << Hint::BITS;
+
+/// Enough to meet every key of a usual file for the first time.
+const FIRST_MISSES: isize = 256;
+
+/// A hint from the first letters of the key itself, for keys that come in no fixed order. It is slower than a hint from
+/// the key before, since it has to wait until the end of the last value has been found.
+#[inline(always)]
+fn spelling(rest: &[u8]) -> Hint {
+    let letters = rest.get(1..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+    (u32::from_le_bytes(letters).wrapping_mul(0x9e37_79b1) >> 24) as Hint
+}
 
 /// Which object a key is in: that under a field, by its index, or one of the following.
 type Scope = u8;
@@ -46,6 +59,7 @@ struct Guess {
     length: u8,
     scope: Scope,
     role: Role,
+    /// The index of its field, or one past the last.
     field: u8,
     /// The hint for the key after it.
     next: Hint,
@@ -67,7 +81,8 @@ fn past_space(rest: &[u8]) -> &[u8] {
 }
 
 impl<const N: usize> Scanner<N> {
-    /// A scanner for these keys. `"a.b"` is a key of the object under `"a"`, which must be listed as well.
+    /// A scanner for these keys. `"a.b"` is a key of the object under `"a"`, which must be listed as well, and `"a.*"`
+    /// is any other key of that object.
     pub fn new(paths: [&'static str; N]) -> Self {
         Self::picking(paths, |_| true)
     }
@@ -78,7 +93,8 @@ impl<const N: usize> Scanner<N> {
         let never =
             Guess { bytes: [0; WINDOW], mask: 0, length: 0, scope: TOO_DEEP, role: Role::Unwanted, field: 0, next: 0 };
         let guesses = Box::new([[never; 2]; HINTS]);
-        let mut scanner = Self { guesses, candidates: [0; HINTS], names: [b""; N], scopes: [LINE; N] };
+        let mut scanner =
+            Self { guesses, misses_left: FIRST_MISSES, candidates: [0; HINTS], names: [b""; N], scopes: [LINE; N] };
         for (field, path) in paths.into_iter().enumerate().filter(|&(field, _)| wanted(field)) {
             let (outer, name) = path.split_once('.').unzip();
             let parent = outer.and_then(|outer| paths.iter().position(|&path| path == outer));
@@ -99,11 +115,17 @@ impl<const N: usize> Scanner<N> {
     #[inline]
     pub(super) fn scan<'a>(&mut self, bytes: &'a [u8], fields: &mut [Field<'a>; N]) -> Option<&'a [u8]> {
         fields.fill(Field::Missing);
-        self.object(LINE, 0, bytes.strip_prefix(b"{")?, fields).map(past_space)
+        let inside = bytes.strip_prefix(b"{")?;
+        if self.misses_left < 0 {
+            return self.object::<true>(LINE, 0, inside, fields).map(past_space);
+        }
+        self.misses_left += 1;
+        self.object::<false>(LINE, 0, inside, fields).map(past_space)
     }
 
-    /// Takes the bytes after an opening brace, and gives those after the closing one.
-    fn object<'a>(
+    /// Takes the bytes after an opening brace, and gives those after the closing one. If the keys are `SHUFFLED`, their
+    /// hints come from their [`spelling`].
+    fn object<'a, const SHUFFLED: bool>(
         &mut self,
         scope: Scope,
         mut hint: Hint,
@@ -116,7 +138,11 @@ impl<const N: usize> Scanner<N> {
             return Some(after);
         }
         let mut kind = hint;
+        let mut unwanted = Field::Missing;
         loop {
+            if SHUFFLED {
+                hint = spelling(rest) ^ scope;
+            }
             let guess = match self.recall(scope, hint, rest) {
                 Some(guess) => {
                     rest = &rest[guess.length.into()..];
@@ -130,10 +156,10 @@ impl<const N: usize> Scanner<N> {
             let role = guess.role;
             let field = usize::from(guess.field);
             hint = guess.next;
+            let place = out.get_mut(field).unwrap_or(&mut unwanted);
             // The usual values are read here, where they stay in registers.
             let end = match (*rest.first()?, role) {
-                (b'"', Role::Unwanted) => syntax::string(rest, drop)?,
-                (b'"', Role::Field) => syntax::string(rest, |text| out[field] = text)?,
+                (b'"', Role::Unwanted | Role::Field) => syntax::string(rest, |text| *place = text)?,
                 (b'"', Role::Kind) => {
                     let end = syntax::string(rest, |text| out[field] = text)?;
                     kind = sample(&rest[1..end - 1]);
@@ -144,8 +170,12 @@ impl<const N: usize> Scanner<N> {
                 (b'0'..=b'9', Role::Field) => {
                     syntax::magnitude::<true>(rest, |number| out[field] = Field::Number(number))?
                 }
+                (b'n', Role::Unwanted | Role::Field) if rest.starts_with(b"null") => {
+                    *place = Field::Null;
+                    "null".len()
+                }
                 // The first key within a value needs another hint than the key after it.
-                _ => rest.len() - self.any_value(scope, !hint, role, field, rest, out)?.len(),
+                _ => rest.len() - self.any_value::<SHUFFLED>(scope, !hint, role, field, rest, out)?.len(),
             };
             match rest.split_at_checked(end)?.1 {
                 [b',', more @ ..] => rest = more,
@@ -159,7 +189,7 @@ impl<const N: usize> Scanner<N> {
     }
 
     #[inline(never)]
-    fn any_value<'a>(
+    fn any_value<'a, const SHUFFLED: bool>(
         &mut self,
         scope: Scope,
         hint: Hint,
@@ -179,11 +209,11 @@ impl<const N: usize> Scanner<N> {
         }
         match (role, rest) {
             (Role::Unwanted, [b'{', inner @ ..]) if scope + 1 < TOO_DEEP => {
-                self.object(scope.max(LINE) + 1, hint, inner, out)
+                self.object::<SHUFFLED>(scope.max(LINE) + 1, hint, inner, out)
             }
             (Role::Unwanted, _) => rest.get(syntax::value::<false>(rest, 0, Extent::Line)?.1..),
             (Role::Parent, [b'{', inner @ ..]) => {
-                let after = self.object(field as Scope, hint, inner, out)?;
+                let after = self.object::<SHUFFLED>(field as Scope, hint, inner, out)?;
                 out[field] = Field::Nested(&rest[..rest.len() - after.len()]);
                 Some(after)
             }
@@ -209,8 +239,8 @@ impl<const N: usize> Scanner<N> {
     fn learn<'a>(&mut self, scope: Scope, hint: Hint, kind: Hint, rest: &'a [u8]) -> Option<&'a [u8]> {
         let (name, length) = syntax::key(rest, syntax::space(rest, 0, Extent::Line), Extent::Line)?;
         let name = name.string()?;
-        let is_it = |&field: &usize| self.scopes[field] == scope && *self.names[field] == *name;
-        let field = bits(self.candidates[usize::from(sample(&name))]).find(is_it);
+        self.misses_left -= 1;
+        let field = self.field(scope, &name).or_else(|| self.field(scope, b"*"));
         let role = match field {
             None => Role::Unwanted,
             Some(field) if self.scopes.contains(&(field as Scope)) => Role::Parent,
@@ -224,11 +254,16 @@ impl<const N: usize> Scanner<N> {
             length: length as u8,
             scope: if fitting.is_some() { scope } else { TOO_DEEP },
             role,
-            field: field.unwrap_or(0) as u8,
+            field: field.unwrap_or(N) as u8,
             next: sample(&name).wrapping_add(kind),
         };
         let [latest, older] = &mut self.guesses[usize::from(hint)];
         *older = std::mem::replace(latest, guess);
         Some(&rest[length..])
+    }
+
+    fn field(&self, scope: Scope, name: &[u8]) -> Option<usize> {
+        let is_it = |&field: &usize| self.scopes[field] == scope && self.names[field] == name;
+        bits(self.candidates[usize::from(sample(name))]).find(is_it)
     }
 }

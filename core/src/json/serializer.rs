@@ -68,11 +68,15 @@ impl<'a> Serializer<'a> {
 }
 
 impl Container<'_> {
-    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+    fn separate(&mut self) {
         if !self.is_empty {
             self.out.verbatim(b",");
         }
         self.is_empty = false;
+    }
+
+    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), Error> {
+        self.separate();
         value.serialize(Serializer { out: self.out, is_verbatim: false })
     }
 
@@ -242,8 +246,10 @@ impl ser::SerializeStruct for Container<'_> {
     type Ok = ();
     type Error = Error;
 
+    #[inline]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<(), Error> {
-        self.item(key)?;
+        self.separate();
+        self.out.name(key);
         self.member_value(value)
     }
 

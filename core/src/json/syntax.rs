@@ -185,8 +185,8 @@ pub(super) fn magnitude<const WANTED: bool>(bytes: &[u8], keep: impl FnOnce(f64)
         count = 8 + some_digits(bytes.get(8..)?);
     }
     if matches!(bytes.get(count), Some(b'.' | b'e' | b'E')) || count == 16 {
-        let end = long_number(bytes, count)?;
-        keep(if WANTED { parse_float(bytes.get(..end)?) } else { 0.0 });
+        let (number, end) = if WANTED { float(bytes, count)? } else { (0.0, long_number(bytes, count)?) };
+        keep(number);
         return Some(end);
     }
     let whole = match count.checked_sub(9) {
@@ -211,9 +211,15 @@ fn long_number(bytes: &[u8], known: usize) -> Option<usize> {
     Some(at)
 }
 
+/// The same with its value.
 #[inline(never)]
-fn parse_float(number: &[u8]) -> f64 {
-    fast_float2::parse(number).expect("every JSON number is a float")
+fn float(bytes: &[u8], known: usize) -> Option<(f64, usize)> {
+    let whole = if known < 16 { known } else { digits(bytes, 0)? };
+    // The library would take `1.`, which JSON does not. It stops before an exponent that has no digits.
+    if bytes.get(whole) == Some(&b'.') && !bytes.get(whole + 1)?.is_ascii_digit() {
+        return None;
+    }
+    fast_float2::parse_partial(bytes).ok()
 }
 
 #[inline(always)]

@@ -1,14 +1,16 @@
 //! The text of `runs.json`.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::map::Entry::{Occupied, Vacant};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
 use super::entry::ROW_DEPTH;
+use super::index::Entries;
 use super::{Entry, Index, Progress, Row, State, retain};
-use crate::hash::OrderedMap;
 use crate::json::{self, BOM, Field, MAX_DEPTH, Members, Object, Printer, Raw, ToJson, Value};
 use crate::{Error, ErrorCode, Text};
 
@@ -107,7 +109,7 @@ struct Reader<'a> {
     too_deep: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn index(&mut self) -> Option<Index> {
         let text = self.text;
         let mut runs = None;
@@ -130,37 +132,45 @@ impl Reader<'_> {
     }
 
     fn runs(&mut self, open: usize, index: &mut Index) -> Option<usize> {
-        index.entries = OrderedMap::with_capacity_and_hasher(self.earlier.entries.len() + 8, Default::default());
-        json::walk(self.text, open, *b"[]", |start| {
+        let mut rows = Vec::with_capacity(self.earlier.entries.len() + 8);
+        let end = json::walk(self.text, open, *b"[]", |start| {
             if let Some((entry, end)) = self.expected_row(start).or_else(|| self.row(start)) {
-                index.add_stored(entry);
+                rows.push(entry);
                 return Some(end);
             }
             let (unknown, end) = self.value(start, ROW_DEPTH)?;
             index.unknown.push(unknown);
             Some(end)
-        })
+        })?;
+        let earlier = &self.earlier.entries;
+        let is_same = |(row, known): (&Cow<Arc<Entry>>, &Arc<Entry>)| Arc::ptr_eq(row, known);
+        if rows.len() == earlier.len() && rows.iter().zip(earlier.values()).all(is_same) {
+            index.entries = Arc::clone(earlier);
+        } else {
+            index.entries = Arc::new(by_id(rows, &mut index.shadowed));
+        }
+        Some(end)
     }
 
     /// An object's text ends itself, so bytes that start with a known row's text hold that very row.
-    fn expected_row(&mut self, start: usize) -> Option<(Arc<Entry>, usize)> {
+    fn expected_row(&mut self, start: usize) -> Option<(Cow<'a, Arc<Entry>>, usize)> {
         let (_, entry) = self.earlier.entries.get_index(self.expected)?;
         let source = entry.source().filter(|source| self.text[start..].starts_with(source))?;
         self.expected += 1;
-        Some((entry.clone(), start + source.len()))
+        Some((Cow::Borrowed(entry), start + source.len()))
     }
 
-    fn row(&mut self, start: usize) -> Option<(Arc<Entry>, usize)> {
+    fn row(&mut self, start: usize) -> Option<(Cow<'a, Arc<Entry>>, usize)> {
         let (row, end) = read_row(self.text, start)?;
         let source = &self.text[start..end];
         if let Some((place, _, entry)) = self.earlier.entries.get_full(&row.id)
             && entry.source() == Some(source)
         {
             self.expected = place + 1;
-            return Some((entry.clone(), end));
+            return Some((Cow::Borrowed(entry), end));
         }
         self.too_deep |= nests_deeper(source, MAX_DEPTH - ROW_DEPTH);
-        Some((Entry::parsed(row, source), end))
+        Some((Cow::Owned(Entry::parsed(row, source)), end))
     }
 
     fn value(&mut self, start: usize, depth: usize) -> Option<(Value, usize)> {
@@ -168,6 +178,19 @@ impl Reader<'_> {
         self.too_deep |= nests_deeper(&self.text[start..end], MAX_DEPTH - depth);
         Some((field.to_value()?, end))
     }
+}
+
+/// A repeat of an id takes the first row's place, but never revives an ended run. The losers go to `shadowed`.
+fn by_id(rows: Vec<Cow<Arc<Entry>>>, shadowed: &mut Vec<Arc<Entry>>) -> Entries {
+    let mut entries = Entries::with_capacity_and_hasher(rows.len() + 8, Default::default());
+    for entry in rows.into_iter().map(Cow::into_owned) {
+        match entries.entry(entry.id.clone()) {
+            Vacant(place) => drop(place.insert(entry)),
+            Occupied(first) if entry.is_running() && !first.get().is_running() => shadowed.push(entry),
+            Occupied(mut first) => shadowed.push(first.insert(entry)),
+        }
+    }
+    entries
 }
 
 /// Whether a JSON text has more than this many levels.

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use indexmap::map::Entry::{Occupied, Vacant};
-
 use super::{CancelAnswer, Entry, Filter, Liveness, Outcome, Row, RunInfo, Selection, newest_first};
 use crate::Text;
 use crate::hash::{OrderedMap, OrderedSet};
 use crate::json::{Object, Value};
 
+/// Rows by their ids, in the file's order.
+pub(crate) type Entries = OrderedMap<Text, Arc<Entry>>;
+
 /// The contents of `runs.json`. The default is an empty one.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
-    pub(crate) entries: OrderedMap<Text, Arc<Entry>>,
+    /// Copied on write, so that a clone costs nothing, and nor does reading a file whose rows are as they were.
+    pub(crate) entries: Arc<Entries>,
     /// Rows that lost to a repeat of their id.
     pub(crate) shadowed: Vec<Arc<Entry>>,
     pub(crate) schema_version: Option<f64>,
@@ -23,13 +25,8 @@ pub struct Index {
 }
 
 impl Index {
-    /// Adds a row from the file. A repeat takes the first one's place, but never revives an ended run.
-    pub(super) fn add_stored(&mut self, entry: Arc<Entry>) {
-        match self.entries.entry(entry.id.clone()) {
-            Vacant(place) => drop(place.insert(entry)),
-            Occupied(first) if entry.is_running() && !first.get().is_running() => self.shadowed.push(entry),
-            Occupied(mut first) => self.shadowed.push(first.insert(entry)),
-        }
+    pub(super) fn entries_mut(&mut self) -> &mut Entries {
+        Arc::make_mut(&mut self.entries)
     }
 
     /// What to tell a reader about the elements of `runs` that are not rows, if there are any.
@@ -56,12 +53,14 @@ impl Index {
 
     /// Adds a row, or replaces the one with its id.
     pub fn put(&mut self, row: Row) {
-        self.entries.insert(row.id.clone(), Entry::new(row));
+        self.entries_mut().insert(row.id.clone(), Entry::new(row));
     }
 
     /// Removes the row with this id, if there is one.
     pub fn remove(&mut self, id: &[u8]) {
-        self.entries.shift_remove(id);
+        if self.entries.contains_key(id) {
+            self.entries_mut().shift_remove(id);
+        }
     }
 
     /// The rows that were added or changed since this index was cloned from `earlier`. A store that keeps each row by
@@ -78,7 +77,8 @@ impl Index {
 
     /// Changes the row with this id, if there is one.
     pub fn edit<T>(&mut self, id: &[u8], change: impl FnOnce(&mut Row) -> T) -> Option<T> {
-        let entry = self.entries.get_mut(id)?;
+        let place = self.entries.get_index_of(id)?;
+        let entry = &mut self.entries_mut()[place];
         let mut row = Row::clone(entry);
         let answer = change(&mut row);
         *entry = Entry::new(Row { id: entry.id.clone(), ..row });

@@ -118,7 +118,7 @@ impl Owned {
             }
         }
         for id in &self.withdrawn {
-            index.entries.shift_remove(id);
+            index.remove(id);
         }
         marked
     }

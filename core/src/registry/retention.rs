@@ -51,7 +51,7 @@ impl Index {
         let leaving = OrderedSet::from_iter(ids.iter().filter(has_ended).cloned());
         if !leaving.is_empty() {
             self.link_past(&leaving);
-            self.entries.retain(|id, _| !leaving.contains(id));
+            self.entries_mut().retain(|id, _| !leaving.contains(id));
         }
     }
 }

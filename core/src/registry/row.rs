@@ -167,6 +167,11 @@ impl Row {
         }
     }
 
+    /// Drops what only tells whether its owner is alive, which nobody asks about a run that has ended.
+    pub(crate) fn forget_owner_process(&mut self) {
+        self.other.remove(OWNER_PROCESS);
+    }
+
     /// Makes this a Recorder's row, which only a Recorder ends when its owner has died.
     pub(crate) fn set_recorder(&mut self, notes: Object) {
         self.other.set(RECORDER, Value::Object(notes));
@@ -318,7 +323,12 @@ impl Row {
 
     /// This row, with any other keys that only `stored` has.
     pub(crate) fn laid_over(&self, stored: &Self) -> Self {
-        let other = stored.other.clone().into_iter().chain(self.other.clone()).collect();
+        let mut theirs = stored.other.clone();
+        // Only the owner says who the owner is.
+        if self.owner_process().is_none() {
+            theirs.remove(OWNER_PROCESS);
+        }
+        let other = theirs.into_iter().chain(self.other.clone()).collect();
         Self { other, ..self.clone() }
     }
 }

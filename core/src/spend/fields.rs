@@ -11,7 +11,7 @@ use crate::json::{Field, Raw, Reason};
 use crate::{Text, text};
 
 /// The field of each [`Column`] in its order, and then the others.
-pub(super) const FIELDS: [&str; 31] = [
+pub(super) const FIELDS: [&str; 32] = [
     "model",
     "project",
     "op",
@@ -43,6 +43,7 @@ pub(super) const FIELDS: [&str; 31] = [
     "usage",
     "provider",
     "serviceTier",
+    "tokens.*",
 ];
 pub(super) const MODEL: usize = Column::Model as usize;
 pub(super) const RUN_ID: usize = Column::Run as usize;
@@ -61,33 +62,30 @@ pub(super) const RUN_PATH: usize = 27;
 pub(super) const USAGE: usize = 28;
 pub(super) const PROVIDER: usize = 29;
 pub(super) const SERVICE_TIER: usize = 30;
+const UNKNOWN_COUNT: usize = 31;
 
 pub(super) type Fields<'a> = [Field<'a>; FIELDS.len()];
 
 /// Reports the counts that are wrong and makes them 0. Says whether all were right.
 #[inline]
 pub(super) fn check_counts(row: &mut Row, fields: &Fields, report: &mut impl FnMut(Reason)) -> bool {
-    let tokens = match fields[TOKENS] {
+    match fields[TOKENS] {
         Field::Missing | Field::Null => return true,
-        Field::Nested(tokens @ [b'{', ..]) => tokens,
+        Field::Nested([b'{', ..]) => {}
         _ => {
             report(Reason::FieldNotAnObject("tokens"));
             return false;
         }
-    };
+    }
     let mut is_sound = true;
-    let mut known_keys = 0;
     for (count, field) in row.counts.iter_mut().zip(COUNTS) {
-        known_keys += usize::from(!fields[field].is_missing());
         if let Some(reason) = wrong_number(fields, field, MAX_COUNT) {
             report(reason);
             *count = 0.0;
             is_sound = false;
         }
     }
-    // Each key has a colon, so nearly every object is seen to be in order without being taken apart.
-    let colons = tokens.iter().filter(|&&byte| byte == b':').count();
-    if colons != known_keys && unknown_count(tokens).is_some() {
+    if !fields[UNKNOWN_COUNT].is_missing() {
         report(Reason::UnknownCount);
         is_sound = false;
     }

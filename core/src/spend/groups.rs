@@ -92,16 +92,19 @@ impl<S: Default> Groups<S> {
         &self.sums
     }
 
-    /// The keys of the group with this index in [`Groups::sums`].
-    pub fn keys(&self, mut group: usize) -> Vec<Option<Text>> {
-        let mut keys = Vec::with_capacity(self.levels.len());
-        for level in self.levels.iter().rev() {
-            let (above, key) = level.groups[group];
-            keys.push(level.keys.get(key).cloned());
-            group = above;
+    /// A key of the group with this index in [`Groups::sums`]: the first for a `depth` of 0.
+    pub fn key(&self, mut group: usize, depth: usize) -> Option<&Text> {
+        for below in self.levels[depth + 1..].iter().rev() {
+            (group, _) = below.groups[group];
         }
-        keys.reverse();
-        keys
+        let level = &self.levels[depth];
+        let (_, key) = level.groups[group];
+        level.keys.get(key)
+    }
+
+    /// All keys of that group.
+    pub fn keys(&self, group: usize) -> impl Iterator<Item = Option<&Text>> {
+        (0..self.levels.len()).map(move |depth| self.key(group, depth))
     }
 }
 

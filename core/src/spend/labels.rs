@@ -42,6 +42,10 @@ impl Labels {
         self.times.len()
     }
 
+    pub fn reserve(&mut self, rows: usize) {
+        self.times.reserve(rows);
+    }
+
     /// Adds a row with no text fields.
     #[inline]
     pub fn push(&mut self, time: f64) {
@@ -52,7 +56,10 @@ impl Labels {
     #[inline]
     pub fn set(&mut self, column: Column, name: Name) {
         let names = &mut self.columns[column as usize];
-        names.resize(self.times.len() - 1, Name::NONE);
+        if names.len() + 1 < self.times.len() || names.is_empty() {
+            names.reserve(self.times.capacity() - names.len());
+            names.resize(self.times.len() - 1, Name::NONE);
+        }
         names.push(name);
     }
 

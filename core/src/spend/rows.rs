@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use memchr::memmem;
+
 use super::fields::{
     AMOUNT, BEYOND_COUNTS, COUNTS, FIELDS, Fields, KEY, RUN_ID, RUN_PATH, SOURCE, SUBTREE_UNKNOWN, TOKENS, TS, USAGE,
     check_cost, check_counts, read_usage,
@@ -11,7 +13,7 @@ use super::keys::Keyed;
 use super::runs::{Link, RunKey};
 use super::{Column, Labels, Pricing, Tokens};
 use crate::hash::{Digest, Map};
-use crate::json::{Chunk, Faults, Field, Framing, Raw, Reason, Scanner};
+use crate::json::{Chunk, Faults, Field, Framing, Raw, Reason, Scanner, field_at, skip_space};
 use crate::names::trim;
 use crate::scan::BlockReader;
 use crate::text;
@@ -24,7 +26,10 @@ pub(crate) enum Reading {
     /// read, and priced in this way. See [`Reader::checked`].
     Checked(Pricing),
     /// Any finite number counts as it stands, and whatever else is on a line is passed over in silence.
-    Literal,
+    Literal {
+        /// A block whose rows are all dated before this time, or not at all, may be read as empty.
+        skips_before: Option<f64>,
+    },
 }
 
 /// How the time of a row is read.
@@ -127,12 +132,19 @@ impl BlockReader for Reader {
 
     fn read(&self, chunk: Chunk) -> Rows {
         let mut block = Rows::default();
-        block.rows.reserve((chunk.bytes.len() / 300).min(1024));
+        if let Reading::Literal { skips_before: Some(time) } = self.reading
+            && !self.may_have_row_since(chunk.bytes, time)
+        {
+            return block;
+        }
+        let likely_rows = (chunk.bytes.len() / 300).min(1024);
+        block.rows.reserve(likely_rows);
+        block.labels.reserve(likely_rows);
         let mut hashes = NameHashes::default();
         let mut linked_paths = Map::default();
         let mut scanner = Scanner::picking(FIELDS, |field| self.needs(field));
         match &self.reading {
-            Reading::Literal => scanner.lines(chunk, Framing::Trimmed, |line| {
+            Reading::Literal { .. } => scanner.lines(chunk, Framing::Trimmed, |line| {
                 if let Ok(fields) = line.fields {
                     block.rows.push(literal_row(line.span, fields));
                     self.label(&mut block.labels, fields);
@@ -160,11 +172,11 @@ impl BlockReader for Reader {
 
     fn cache_key(&self) -> Option<Digest> {
         let Self { columns, times, reading, links, text } = self;
-        let pricing = match reading {
-            Reading::Checked(pricing) => Some(pricing.digest()),
-            Reading::Literal => None,
+        let reading = match reading {
+            Reading::Checked(pricing) => format!("checked {:?}", pricing.digest()),
+            Reading::Literal { skips_before } => format!("literal {skips_before:?}"),
         };
-        (!text).then(|| Digest::of(format!("spend {columns:?} {times:?} {pricing:?} {links}").as_bytes()))
+        (!text).then(|| Digest::of(format!("spend {columns:?} {times:?} {reading} {links}").as_bytes()))
     }
 
     fn weight(block: &Rows) -> usize {
@@ -192,16 +204,36 @@ impl Reader {
         }
     }
 
+    /// Looks only at what follows each `"ts"`, which is several times quicker than parsing the lines.
+    fn may_have_row_since(&self, lines: &[u8], since: f64) -> bool {
+        const KEY: &[u8] = br#""ts""#;
+        /// How the escapes for `t` and `s` start, with which the key could be spelled too.
+        const ESCAPED_LETTER: &[u8] = br"\u007";
+        let time_after = |key: usize| {
+            let colon = skip_space(lines, key + KEY.len());
+            let start = skip_space(lines, colon + 1);
+            if lines.get(colon) != Some(&b':') || matches!(lines.get(start)?, b'{' | b'[') {
+                return None;
+            }
+            let (ts, _) = field_at(lines, start)?;
+            self.time(ts)
+        };
+        memmem::find_iter(lines, KEY).any(|key| time_after(key).is_some_and(|time| time >= since))
+            || memmem::find(lines, ESCAPED_LETTER).is_some()
+    }
+
+    #[inline]
+    fn time(&self, ts: Field) -> Option<f64> {
+        match &self.times {
+            Times::Unread => None,
+            Times::Stored => stored_time(ts),
+            Times::AsJavaScript(zone) => Some(Iso::parse(&ts.string()?)?.as_javascript_reads_it(zone)),
+        }
+    }
+
     #[inline]
     fn label(&self, labels: &mut Labels, fields: &Fields) {
-        let time = match &self.times {
-            Times::Unread => None,
-            Times::Stored => stored_time(fields[TS]),
-            Times::AsJavaScript(zone) => {
-                fields[TS].string().and_then(|ts| Iso::parse(&ts)).map(|ts| ts.as_javascript_reads_it(zone))
-            }
-        };
-        labels.push(time.unwrap_or(f64::NAN));
+        labels.push(self.time(fields[TS]).unwrap_or(f64::NAN));
         for &column in &self.columns {
             let text = match column {
                 Column::Run => run_id(fields),

@@ -1,7 +1,5 @@
 //! Adding up the rows that count. A scan and the side index differ only in how they find those.
 
-use std::cmp::Ordering;
-
 use super::prices::Rates;
 use super::rows::Basis;
 use super::runs::{RunKey, RunSet, is_failure};
@@ -227,13 +225,15 @@ impl Tally {
             Want::Rollup { has_list_keys, budget, .. } => (has_list_keys, budget),
             Want::Calls | Want::RunTotals(_) => (false, None),
         };
-        let sums = self.groups.sums().iter().enumerate();
-        let mut ranked: Vec<_> = sums.map(|(group, totals)| (totals, self.groups.keys(group))).collect();
-        ranked.sort_unstable_by(|a, b| b.0.amount.cmp(&a.0.amount).then_with(|| compare_keys(&a.1, &b.1)));
-        let group = |(totals, keys): (&Totals, Vec<Option<Text>>)| Group {
-            key: keys.first().cloned().flatten(),
-            keys: if has_list_keys { keys } else { Vec::new() },
-            sums: totals.to_sums(),
+        let groups = &self.groups;
+        let mut ranked = Vec::from_iter(groups.sums().iter().map(|totals| totals.amount).zip(0..));
+        ranked.sort_unstable_by(|&(a_amount, a), &(b_amount, b)| {
+            b_amount.cmp(&a_amount).then_with(|| groups.keys(a).map(missing_last).cmp(groups.keys(b).map(missing_last)))
+        });
+        let group = |(_, group): (Money, usize)| Group {
+            key: groups.keys(group).next().flatten().cloned(),
+            keys: if has_list_keys { groups.keys(group).map(Option::<&Text>::cloned).collect() } else { Vec::new() },
+            sums: groups.sums()[group].to_sums(),
         };
         Rollup {
             total: self.total.to_sums(),
@@ -260,10 +260,7 @@ impl Tally {
     }
 }
 
-/// The order of keys, with those that are missing last.
-fn compare_keys(a: &[Option<Text>], b: &[Option<Text>]) -> Ordering {
-    fn rank(key: &Option<Text>) -> (bool, &Option<Text>) {
-        (key.is_none(), key)
-    }
-    a.iter().map(rank).cmp(b.iter().map(rank))
+/// What a key is sorted by.
+fn missing_last(key: Option<&Text>) -> (bool, Option<&Text>) {
+    (key.is_none(), key)
 }

@@ -28,8 +28,8 @@ impl Cursor<'_> {
     fn number<const DIGITS: usize>(&mut self, most: i32) -> Option<i32> {
         let (digits, rest) = self.0.split_first_chunk::<DIGITS>()?;
         self.0 = rest;
-        let add = |sum, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i32::from(digit - b'0'));
-        digits.iter().try_fold(0, add).filter(|&number| number <= most)
+        let number = digits.iter().fold(0, |sum, digit| sum * 10 + i32::from(digit & 0x0f));
+        (digits.iter().all(u8::is_ascii_digit) && number <= most).then_some(number)
     }
 
     fn date(&mut self) -> Option<Date> {
@@ -77,7 +77,7 @@ impl Cursor<'_> {
 impl Iso {
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(text);
-        let midnight = cursor.date()?.days()? as f64 * DAY;
+        let midnight = cursor.date()?.days() as f64 * DAY;
         let time = match cursor.eat(b"Tt ").map(|_| cursor.time_of_day()) {
             None => Self::Date(midnight),
             Some(time) if cursor.0.is_empty() => Self::Local(midnight + time?),

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use jiff::civil::{self, DateTime};
+use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone, TimeZoneTransition};
 use jiff::{SignedDuration, Timestamp};
 
@@ -45,12 +45,14 @@ impl Date {
 
     /// The days since 1970. A day past the end of its month runs into the next, as in JavaScript.
     #[inline]
-    pub(crate) fn days(self) -> Option<i64> {
-        let cycles = i64::from(self.year) / CYCLE_YEARS;
-        let year = i64::from(self.year) % CYCLE_YEARS;
-        let first = civil::Date::new(year as i16, self.month, 1).ok()?;
-        let since_1970 = first.duration_since(civil::date(1970, 1, 1)).as_secs() / DAY_SECONDS;
-        Some(since_1970 + cycles * CYCLE_DAYS + i64::from(self.day) - 1)
+    pub(crate) fn days(self) -> i64 {
+        const MARCH_OF_YEAR_0_TO_1970: i64 = 719_468;
+        // In a year that starts in March the leap day comes last, and every five months have 153 days.
+        let year = i64::from(self.year) - i64::from(self.month < 3);
+        let months_since_march = i64::from(self.month + 9) % 12;
+        let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+        let day_of_year = (153 * months_since_march + 2) / 5 + i64::from(self.day) - 1;
+        365 * year + leap_days + day_of_year - MARCH_OF_YEAR_0_TO_1970
     }
 
     fn push_month_and_day(self, out: &mut Vec<u8>) {

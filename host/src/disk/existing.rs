@@ -38,9 +38,9 @@ impl ExistingFolder {
 impl Disk for ExistingFolder {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
         match access {
-            Access::Read | Access::Update => self.explained(self.disk.open(path, access)),
+            Access::Read | Access::Update | Access::AppendExisting => self.explained(self.disk.open(path, access)),
             // These make a file that is missing, so they would not notice.
-            _ => self.check().and_then(|()| self.disk.open(path, access)),
+            Access::Append | Access::CreateNew { .. } => self.check().and_then(|()| self.disk.open(path, access)),
         }
     }
 

@@ -19,6 +19,15 @@ impl<'a> LivenessCache<'a> {
         *self.answers.entry(row.owner_key()).or_insert_with(|| (self.ask)(row))
     }
 
+    /// Asks about the owners of these rows before a lock is taken, so that it need not be held for that. Only signs of
+    /// life are kept: a death must be judged with the rows as they are under the lock.
+    pub fn ask_ahead<'r>(&mut self, rows: impl Iterator<Item = &'r Row>) {
+        for row in rows {
+            self.liveness(row);
+        }
+        self.answers.retain(|_, liveness| *liveness == Liveness::Alive);
+    }
+
     /// Asks about the owners of these rows, and says whether one of them has only now been found dead.
     pub fn finds_a_new_death<'r>(&mut self, rows: impl Iterator<Item = &'r Row>) -> bool {
         let mut is_found = false;

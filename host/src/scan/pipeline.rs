@@ -1,14 +1,14 @@
 //! Work that is done on several threads and handed over in order. No thread outlives the call.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use runcore::scan::Flow;
 
 use super::placement;
+use crate::mutex::locked;
 
 /// Past this, reading is bound by memory and by the one thread that takes the results.
 const MOST_THREADS: usize = 8;
@@ -37,28 +37,51 @@ pub(crate) fn run<T: Send>(
     work: impl Fn(usize, &mut Vec<u8>) -> T + Sync,
     mut take: impl FnMut(T) -> Flow,
 ) -> Flow {
+    let results = Mutex::new(Vec::new());
+    let work = |step: usize, buffer: &mut Vec<u8>| {
+        let result = work(step, buffer);
+        locked(&results).push((step, result));
+    };
+    schedule(count, alone, threads, &work, &mut |wanted| {
+        let mut results = locked(&results);
+        let place = results.iter().position(|(step, _)| *step == wanted).expect("a step is taken once it is done");
+        let (_, result) = results.swap_remove(place);
+        drop(results);
+        take(result)
+    })
+}
+
+/// The same for steps that keep their own results. It has no type parameter, so that it is compiled only once.
+fn schedule(
+    count: usize,
+    alone: usize,
+    threads: Option<usize>,
+    work: &(dyn Fn(usize, &mut Vec<u8>) + Sync),
+    take: &mut dyn FnMut(usize) -> Flow,
+) -> Flow {
     let mut buffer = Vec::new();
     let worthwhile = count.saturating_sub(alone) / STEPS_PER_THREAD;
-    let threads = if worthwhile < 2 { 1 } else { threads.unwrap_or_else(cores).clamp(1, worthwhile) };
-    let alone = if threads == 1 { count } else { alone };
+    let alone = if worthwhile < 2 { count } else { alone };
     for step in 0..alone {
-        take(work(step, &mut buffer))?;
+        work(step, &mut buffer);
+        take(step)?;
     }
     if alone == count {
         return Flow::Continue(());
     }
 
+    let threads = threads.unwrap_or_else(cores).clamp(1, worthwhile);
     let next_step = AtomicUsize::new(alone);
     let claim_step = || Some(next_step.fetch_add(1, Ordering::Relaxed)).filter(|&step| step < count);
-    let work_on_next = |buffer: &mut Vec<u8>| claim_step().map(|step| (step, work(step, buffer)));
+    let work_on_next = |buffer: &mut Vec<u8>| claim_step().inspect(|&step| work(step, buffer));
     thread::scope(|scope| {
-        let (sender, results) = mpsc::sync_channel(LEAD * threads);
+        let (sender, done) = mpsc::sync_channel(LEAD * threads);
         let helpers = (1..threads).map(|_| {
             let sender = sender.clone();
             move || {
                 let mut buffer = Vec::new();
-                while let Some(result) = work_on_next(&mut buffer) {
-                    if sender.send(result).is_err() {
+                while let Some(step) = work_on_next(&mut buffer) {
+                    if sender.send(step).is_err() {
                         break;
                     }
                 }
@@ -67,19 +90,20 @@ pub(crate) fn run<T: Send>(
         placement::spawn(scope, helpers);
         drop(sender);
 
-        // Results that have come before their turn.
-        let mut early = BTreeMap::new();
+        // Steps that were done before their turn.
+        let mut early = Vec::new();
         for wanted in alone..count {
-            while !early.contains_key(&wanted) {
+            while !early.contains(&wanted) {
                 // This thread works too, unless it is so far ahead that results would pile up.
                 let own = || if early.len() < LEAD * threads { work_on_next(&mut buffer) } else { None };
-                let Some((step, result)) = results.try_recv().ok().or_else(own).or_else(|| results.recv().ok()) else {
+                let Some(step) = done.try_recv().ok().or_else(own).or_else(|| done.recv().ok()) else {
                     // With no result to come, a helper has panicked, and the scope passes that on.
                     return Flow::Break(());
                 };
-                early.insert(step, result);
+                early.push(step);
             }
-            take(early.remove(&wanted).expect("the loop ends once it is there"))?;
+            early.retain(|&step| step != wanted);
+            take(wanted)?;
         }
         Flow::Continue(())
     })

@@ -12,7 +12,8 @@ use other::{core_to_avoid, leave};
 
 /// Starts a thread beside this one for each body. If the system has no thread to give, that body is not run.
 pub(super) fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, bodies: impl Iterator<Item: FnOnce() + Send + 'scope>) {
-    let parents_core = core_to_avoid();
+    let mut bodies = bodies.peekable();
+    let parents_core = bodies.peek().and_then(|_| core_to_avoid());
     for body in bodies {
         let _ = Builder::new().name("runcore".into()).spawn_scoped(scope, move || {
             if let Some(core) = parents_core {

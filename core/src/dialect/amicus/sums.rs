@@ -8,7 +8,7 @@ use crate::json::{Members, Object, Place, Printer, ToJson};
 use crate::names::PerName;
 use crate::scan::{Flow, Reducer, Route};
 use crate::spend::{Column, Grouping, Groups, Labels, Reader, Reading, Row, Rows, Selection, Source, Times, Tokens};
-use crate::time::Zone;
+use crate::time::{DAY, Zone};
 
 /// One bucket of a doc.
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,7 +78,9 @@ impl Filter {
         columns.dedup();
         let has_window = self.selection.window.is_bounded();
         let times = if has_window { Times::AsJavaScript(self.zone.clone()) } else { Times::Unread };
-        Reader { columns, times, reading: Reading::Literal, links: false, text: false }
+        // The start of a day, so that later queries can use the blocks that this one has cached.
+        let skips_before = self.selection.window.since.map(|since| (since / DAY).floor() * DAY);
+        Reader { columns, times, reading: Reading::Literal { skips_before }, links: false, text: false }
     }
 
     pub fn kept(&self, labels: &Labels) -> Vec<usize> {
@@ -135,7 +137,7 @@ impl SpendSums {
 
     pub(super) fn write_wasted(&self, out: &mut Printer) {
         let statuses = self.wasted_by_status.sums().iter().enumerate();
-        let status = |(group, sums)| Some((self.wasted_by_status.keys(group).pop()??, StatusSums(sums)));
+        let status = |(group, sums)| Some((self.wasted_by_status.key(group, 0)?.clone(), StatusSums(sums)));
         out.object(|wasted| {
             wasted.field("amount", &self.wasted.amount);
             self.wasted.write_tokens(wasted);
@@ -185,13 +187,13 @@ impl Reducer for SpendSums {
 pub(super) fn write_ranked(out: &mut Printer, key_name: &'static str, groups: &Groups<Sums>) {
     let mut ranked: Vec<_> = groups.sums().iter().enumerate().collect();
     ranked.sort_by(|(_, a), (_, b)| b.amount.total_cmp(&a.amount));
-    let bucket = |(group, sums)| Bucket { key_name, key: groups.keys(group).pop().flatten(), sums };
+    let bucket = |(group, sums)| Bucket { key_name, key: groups.key(group, 0), sums };
     out.array(ranked.into_iter().map(bucket));
 }
 
 struct Bucket<'a> {
     key_name: &'static str,
-    key: Option<Text>,
+    key: Option<&'a Text>,
     sums: &'a Sums,
 }
 

@@ -131,6 +131,8 @@ impl Plane {
     /// Ends a run, if it is owned and running.
     pub fn settle(&mut self, id: &[u8], outcome: &Outcome, now: f64) {
         if self.owned.settle(id, outcome, now) {
+            // Every write carries every row, and this is a fifth of one.
+            self.owned.edit(id, Row::forget_owner_process);
             self.owned_changed(id);
         }
     }

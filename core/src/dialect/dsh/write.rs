@@ -142,7 +142,7 @@ impl Plane {
         let failed = self.drafted_claims.iter().filter(|id| !self.claims.contains_key(*id));
         let failed: Vec<Text> = failed.cloned().collect();
         for id in &failed {
-            index.entries.shift_remove(id);
+            index.remove(id);
         }
         failed
     }

@@ -63,7 +63,7 @@ impl Plane {
 
     /// Takes in an index, and gives the write that would put the file right.
     pub fn load(self: &Arc<Self>, index: &Index, now: f64) -> Write {
-        let mut owners = LivenessCache::new(|row| Liveness::of(row, &self.owners));
+        let mut owners = self.owners();
         let findings = self.memory().load(index, |row| owners.liveness(row), now);
         self.write(Purpose::Save(findings), now)
     }
@@ -72,6 +72,10 @@ impl Plane {
     pub fn write(self: &Arc<Self>, purpose: Purpose, now: f64) -> Write {
         let rules = dsh::Write::new(purpose, now);
         Write { plane: self.clone(), rules, index: Index::default(), copied: None, warnings: Vec::new() }
+    }
+
+    fn owners(&self) -> LivenessCache<'_> {
+        LivenessCache::new(|row| Liveness::of(row, &self.owners))
     }
 
     /// Fails if the fault is not damage, but a reason to leave the file alone.
@@ -98,8 +102,11 @@ impl Write {
     pub fn save(&mut self, io: &Io, wait: &mut LockWait) -> Result<Attempted<Option<Error>>> {
         let plane = self.plane.clone();
         let cap = plane.memory().cap();
+        let mut owners = plane.owners();
+        let own_pid = Some(std::process::id());
+        owners.ask_ahead(plane.file.latest().running().filter(|row| row.pid() != own_pid));
         io.attempt(&plane.file.path, wait, |patience_ms| {
-            let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io, patience_ms })?;
+            let commit = plane.file.update(&io.store, cap, &mut Attempt { write: self, io, owners, patience_ms })?;
             self.committed();
             Ok(if let Some(Commit::Unsynced(error)) = commit { Some(error) } else { None })
         })
@@ -120,7 +127,7 @@ impl Write {
     /// Ends that attempt with the text to store, unless the text is to stay as it is.
     pub fn draft(&mut self) -> Result<Option<Vec<u8>>> {
         let mut index = std::mem::take(&mut self.index);
-        if !self.apply(&mut index)? {
+        if !self.apply(&mut index, &mut self.plane.clone().owners())? {
             return Ok(None);
         }
         let cap = self.plane.memory().cap();
@@ -133,8 +140,7 @@ impl Write {
         self.plane.memory().committed(&self.rules);
     }
 
-    fn apply(&mut self, index: &mut Index) -> Result<bool> {
-        let mut owners = LivenessCache::new(|row| Liveness::of(row, &self.plane.owners));
+    fn apply(&mut self, index: &mut Index, owners: &mut LivenessCache) -> Result<bool> {
         self.plane.memory().apply(&mut self.rules, index, |row| owners.liveness(row))
     }
 }
@@ -142,6 +148,7 @@ impl Write {
 struct Attempt<'a> {
     write: &'a mut Write,
     io: &'a Io,
+    owners: LivenessCache<'a>,
     patience_ms: f64,
 }
 
@@ -157,7 +164,7 @@ impl Update for Attempt<'_> {
     }
 
     fn edit(&mut self, index: &mut Index) -> Result<Save> {
-        Ok(if self.write.apply(index)? { Save::Durably } else { Save::No })
+        Ok(if self.write.apply(index, &mut self.owners)? { Save::Durably } else { Save::No })
     }
 
     fn patience_ms(&self) -> f64 {

@@ -61,10 +61,14 @@ impl IndexFile {
         locked(&self.spare).clear();
     }
 
+    /// The index as it was last seen, which may be out of date.
+    pub(crate) fn latest(&self) -> Arc<Index> {
+        locked(&self.latest).clone()
+    }
+
     /// Parses the file's bytes. A missing file is an empty index.
     pub(crate) fn parse(&self, bytes: Option<&[u8]>) -> Result<Index, Unreadable> {
-        let latest = locked(&self.latest).clone();
-        bytes.map_or_else(|| Ok(Index::default()), |bytes| latest.reparse(bytes))
+        bytes.map_or_else(|| Ok(Index::default()), |bytes| self.latest().reparse(bytes))
     }
 
     pub(crate) fn remember(&self, index: Index) -> Arc<Index> {
