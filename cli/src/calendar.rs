@@ -48,7 +48,7 @@ impl Calendar {
             let ends = since.into_iter().chain([last_moment]);
             marks.extend(ends.filter_map(|end| self.local(end)).map(|end| end.date()));
         }
-        marks.sort();
+        marks.sort_unstable();
         marks.dedup();
 
         let mut days: Vec<Date> = Vec::new();

@@ -23,7 +23,7 @@ pub fn only_id(name: &Text, mut matches: Vec<Text>) -> Result<Option<Text>> {
     if matches.contains(name) {
         return Ok(Some(name.clone()));
     }
-    matches.sort();
+    matches.sort_unstable();
     matches.dedup();
     if matches.len() > 1 {
         let some: Vec<String> = matches.iter().take(3).map(Text::to_string).collect();

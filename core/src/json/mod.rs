@@ -6,6 +6,7 @@
 
 mod document;
 mod field;
+mod keys;
 mod lines;
 mod number;
 mod print;
