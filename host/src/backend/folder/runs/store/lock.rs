@@ -34,6 +34,18 @@ struct Claim {
     file: Box<dyn File>,
 }
 
+/// A finished claim under a temporary name, which is removed when this is dropped.
+struct Draft<'a> {
+    store: &'a Store,
+    path: PathBuf,
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        discard(&*self.store.disk, &self.path);
+    }
+}
+
 impl Store {
     /// Waits for the lock of `target`, makes its folder if need be, and sweeps its leftovers.
     pub(crate) fn lock(self: &Arc<Self>, target: &Path) -> Result<Guard> {
@@ -55,6 +67,7 @@ impl Store {
         let started = Instant::now();
         let mut patience = Patience::new(patience_ms);
         let mut refusal = None;
+        let mut prepared = None;
         loop {
             let mut found = if_present(self.inspect(lock));
             let is_worth_trying = match &found {
@@ -63,7 +76,7 @@ impl Store {
                 Ok(None) | Err(_) => true,
             };
             if is_worth_trying {
-                match self.publish_in_folder(target, lock) {
+                match self.publish_in_folder(target, lock, prepared.take()) {
                     Ok(claim) => return Ok(claim),
                     Err(error) if error.kind() == ErrorKind::AlreadyExists && self.has_folder(target) => {}
                     Err(error) if is_eperm(&error) => refusal = Some(error),
@@ -73,7 +86,11 @@ impl Store {
             }
             let blocker = found.as_ref().ok().and_then(|found| Some(&*found.as_ref()?.body));
             match patience.pause_ms(blocker, started.elapsed().as_secs_f64() * 1000.0) {
-                Some(pause) => sleep(pause),
+                Some(pause) => {
+                    // Making a claim takes longer than linking it, and the lock should not lie idle for that.
+                    prepared = prepared.or_else(|| self.draft(target).ok());
+                    sleep(pause);
+                }
                 None => return Err(timed_out(lock, found, refusal)),
             }
         }
@@ -84,20 +101,25 @@ impl Store {
         self.disk.stat(folder_of(target)).is_ok_and(|stat| stat.kind == Kind::Folder)
     }
 
-    fn publish_in_folder(&self, target: &Path, lock: &Path) -> io::Result<Claim> {
-        if let Some(claim) = if_present(self.publish(target, lock))? {
+    fn publish_in_folder(&self, target: &Path, lock: &Path, prepared: Option<(Draft, Claim)>) -> io::Result<Claim> {
+        let draft = prepared.map_or_else(|| self.draft(target), Ok);
+        if let Some(claim) = if_present(draft.and_then(|draft| self.publish(draft, lock)))? {
             return Ok(claim);
         }
         self.disk.create_dirs(folder_of(target))?;
-        self.publish(target, lock)
+        self.publish(self.draft(target)?, lock)
+    }
+
+    fn draft(&self, target: &Path) -> io::Result<(Draft<'_>, Claim)> {
+        let path = temporary_for(target);
+        let claim = self.create_claim(&path)?;
+        Ok((Draft { store: self, path }, claim))
     }
 
     /// Gives a finished claim its name, so that a kill cannot leave it empty.
-    fn publish(&self, target: &Path, name: &Path) -> io::Result<Claim> {
-        let draft = temporary_for(target);
-        let claim = self.create_claim(&draft)?;
-        let linked = self.disk.link(&draft, name);
-        discard(&*self.disk, &draft);
+    fn publish(&self, (draft, claim): (Draft, Claim), name: &Path) -> io::Result<Claim> {
+        let linked = self.disk.link(&draft.path, name);
+        drop(draft);
         match linked {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(error),
             // File systems without hard links say so in many ways. A real fault shows again here.
@@ -141,7 +163,7 @@ impl Store {
         if self.inspect(&ticket).is_ok_and(|other| other.is_stale_ticket(pid_exists)) {
             discard(&*self.disk, &ticket);
         }
-        let Ok(_held) = self.publish(target, &ticket) else { return false };
+        let Ok(_held) = self.draft(target).and_then(|draft| self.publish(draft, &ticket)) else { return false };
         let removed = is_unchanged() && self.disk.remove(lock).is_ok();
         discard(&*self.disk, &ticket);
         removed
