@@ -166,17 +166,23 @@ impl Ledger {
         Ok(self.answer(listing)?.into_calls())
     }
 
-    /// What each of these runs spent itself. They have no rows before `not_before`. In a large ledger with no index,
-    /// the scan starts there, and so takes a replay of an earlier call for a call.
+    /// What each of these runs spent itself. They have no rows before `not_before`, so with no index a large ledger is
+    /// read from there, and whole only if one of their calls could be a replay.
     pub(crate) fn run_totals(&self, ids: &[Text], not_before: Option<&Cursor>) -> Result<Vec<RunTotal>> {
         let mut summing = Summing::of_runs(ids, &self.pricing);
-        if !self.ask_index(&mut summing) {
-            let is_large = self.ledger.lines.newest()?.is_some_and(|newest| newest.end > SMALL_LEDGER_BYTES);
-            match not_before {
-                Some(&start) if is_large => self.scan_after(start, &mut summing)?,
-                _ => self.scan(&mut summing)?,
+        if self.ask_index(&mut summing) {
+            return Ok(summing.into_run_totals());
+        }
+        if let Some(&start) = not_before
+            && self.ledger.lines.size()? > SMALL_LEDGER_BYTES
+        {
+            self.scan_after(start, &mut summing)?;
+            match summing.for_earlier_keys() {
+                Some(whole) => summing = whole,
+                None => return Ok(summing.into_run_totals()),
             }
         }
+        self.scan(&mut summing)?;
         Ok(summing.into_run_totals())
     }
 

@@ -200,3 +200,23 @@ test('closing its registry closes the recorder, so that the runs end in the log 
   await recorder.registry.close();
   assert.deepEqual((await recorder.history.rows()).rows.map((row) => row.result), ['user_aborted']);
 });
+
+test("a run's end leaves out a replay of an earlier run's call, also in a large ledger with no side index", async (t) => {
+  const home = scratch(t);
+  // A file in its place keeps the index from being made.
+  fs.writeFileSync(path.join(home, '.runcore-index'), '');
+  const recorder = await Recorder.open(home);
+  const call = { model: 'm', tokens: { input: 7 }, cost: 1, key: 'response-1' };
+  const first = await recorder.begin({ role: 'qa' });
+  first.spend(call);
+  await first.end({ state: 'succeeded' });
+  recorder.ledger.append({ model: 'm', cost: 0, note: 'x'.repeat(2 << 20) });
+
+  const second = await recorder.begin({ role: 'qa' });
+  second.spend(call);
+  second.spend({ ...call, key: 'response-2', cost: 0.25 });
+  second.spend({ ...call, key: 'response-2', cost: 0.5 });
+  await second.end({ state: 'succeeded' });
+  assert.deepEqual((await recorder.history.rows()).rows.map(({ costUsd }) => costUsd), [0.5, 1]);
+  await recorder.close();
+});

@@ -10,6 +10,7 @@ use super::runs::{RunKey, RunSet};
 use super::tally::{Plan, Tally, Want};
 use super::{Calls, Column, Pricing, Reader, Rollup, Rows, RunTotal, Runs, Selection};
 use crate::Text;
+use crate::hash::DigestSet;
 use crate::json::{Chunk, Place, Skipped};
 use crate::scan::{BlockReader, Flow, Reducer, Route};
 use crate::time::Zone;
@@ -41,6 +42,10 @@ pub struct Summing {
     tally: Tally,
     stage: Stage,
     runs: Option<Runs>,
+    /// If the rule for keys need only be applied to some, which they are.
+    only_keys: Option<DigestSet>,
+    /// For [`Summing::of_runs`], the keys that the rows of those runs have.
+    own_keys: DigestSet,
     /// How many rows this pass has seen.
     rows_seen: u64,
     /// The numbers of the rows that do not count, by the rule for keys. They are sorted for the second pass.
@@ -56,6 +61,8 @@ impl Summing {
             tally: Tally::new(plan, members),
             stage: Stage::First(Keys::default()),
             runs,
+            only_keys: None,
+            own_keys: DigestSet::default(),
             rows_seen: 0,
             duplicates: Vec::new(),
             skipped: Skipped::default(),
@@ -75,6 +82,13 @@ impl Summing {
             pricing: pricing.clone(),
         };
         Self::new(plan, Some(Runs::default()))
+    }
+
+    /// After [`Summing::of_runs`] has been given only the rows since those runs began: the same query for the whole
+    /// ledger, if any of their rows has a key and so may be a replay of an earlier one. It remembers no other keys.
+    pub fn for_earlier_keys(&mut self) -> Option<Self> {
+        let keys = Some(std::mem::take(&mut self.own_keys)).filter(|keys| !keys.is_empty())?;
+        Some(Self { only_keys: Some(keys), ..Self::new(self.tally.plan.clone(), Some(Runs::default())) })
     }
 
     pub(super) fn plan(&self) -> &Plan {
@@ -107,6 +121,7 @@ impl Summing {
             self.stage = Stage::Second;
             return Pass::Done;
         }
+        second.own_keys = std::mem::take(&mut self.own_keys);
         second.duplicates = std::mem::take(&mut self.duplicates);
         second.duplicates.sort_unstable();
         *self = second;
@@ -172,6 +187,12 @@ impl Reducer for Summing {
                     runs.links.extend_from_slice(&block.links);
                 }
                 for keyed in &block.keyed {
+                    if self.only_keys.as_ref().is_some_and(|keys| !keys.contains(&keyed.key)) {
+                        continue;
+                    }
+                    if self.tally.plan.runs.as_ref().is_some_and(|runs| runs.contains(&keyed.identity.run)) {
+                        self.own_keys.insert(keyed.key);
+                    }
                     let row = first_row + keyed.row as u64;
                     self.duplicates.extend(keys.take(keyed, row).duplicates(row));
                 }
