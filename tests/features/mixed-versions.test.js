@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { Recorder } = require('runcore');
 const { scratch } = require('../support');
 
@@ -33,5 +34,21 @@ test('a budget stops the runs below those that 0.1.0 began, unless they are deta
   worker.spend({ model: 'm', cost: 1 });
   assert.deepEqual([root, worker, detached].map(({ signal }) => signal.aborted), [true, true, false]);
   await assert.rejects(recorder.begin({ role: 'step', parentRunId }), { code: 'over-budget' });
+  await recorder.close();
+});
+
+test('a budget reaches below a run that 0.1.0 began even when its own run has left the index', async (t) => {
+  const home = scratch(t);
+  const recorder = await Recorder.open(home, { maxRecords: 1 });
+  const root = await recorder.begin({ role: 'plan', budgetUsd: 1 });
+  const parentRunId = beginAsOldVersion(home, recorder, root.id, 1);
+  await root.end({ state: 'succeeded' });
+  await sleep(2);
+  await (await recorder.begin({ role: 'plan' })).end({ state: 'succeeded' });
+  assert.ok((await recorder.registry.list()).every(({ id }) => id !== root.id));
+
+  const worker = await recorder.begin({ role: 'step', parentRunId });
+  worker.spend({ model: 'm', cost: 1 });
+  assert.equal(worker.signal.aborted, true);
   await recorder.close();
 });

@@ -119,9 +119,22 @@ fn ancestors(row: &Row, index: &Index) -> Vec<Text> {
     nearest_first.into_iter().take(NAMED_ANCESTORS).rev().collect()
 }
 
-/// The budgets of the nearest ancestor that has noted them. A plain registry notes none, and neither did 0.1.0, whose
-/// records are known by their lack of a `host`.
+/// The budgets of the nearest ancestor that has noted them.
 fn inherited_budgets(row: &Row, index: &Index) -> Vec<(Text, f64)> {
+    nearest_noted(row, index).map_or_else(|_| Vec::new(), |record| record.budgets())
+}
+
+/// The ancestor that the index must be given before a new run can begin, if it lacks one that matters.
+#[doc(hidden)]
+pub fn missing_ancestor<'a>(row: &'a Row, index: &'a Index) -> Option<&'a Text> {
+    let is_missing = |id: &&Text| index.get(id).is_none();
+    let above_furthest = || nearest_noted(row, index).err()?.parent_run_id.as_ref().filter(is_missing);
+    row.parent_run_id.as_ref().filter(is_missing).or_else(above_furthest)
+}
+
+/// The nearest ancestor that has noted its budgets, or else the furthest run that was reached. A plain registry notes
+/// none, and neither did 0.1.0, whose records are known by their lack of a `host`.
+fn nearest_noted<'a>(row: &'a Row, index: &'a Index) -> Result<Record, &'a Row> {
     let mut visited = OrderedSet::default();
     let mut run = row;
     while let Some(ancestor) = attached_to(run, index)
@@ -130,11 +143,11 @@ fn inherited_budgets(row: &Row, index: &Index) -> Vec<(Text, f64)> {
         if let Some(record) = Record::of(ancestor)
             && (record.host.is_some() || record.has_budget())
         {
-            return record.budgets();
+            return Ok(record);
         }
         run = ancestor;
     }
-    Vec::new()
+    Err(run)
 }
 
 /// A run's nearest ancestor in the index, unless it is detached from that.

@@ -22,7 +22,7 @@ mod replay;
 
 pub use begin::Begin;
 #[doc(hidden)]
-pub use begin::inherited_limits;
+pub use begin::{inherited_limits, missing_ancestor};
 #[doc(hidden)]
 pub use budget::{Limit, Meter, Scope, checked_budget};
 #[doc(hidden)]

@@ -6,7 +6,7 @@ use runcore::hash::OrderedSet;
 use runcore::json::{Chunk, ToJson};
 use runcore::recorder::{
     Counters, End, Ending, Limit, Ownerless, Record, followed_to, inherited_limits, is_end_unlogged, is_open_in_log,
-    take_from_log,
+    missing_ancestor, take_from_log,
 };
 use runcore::registry::{Index, Liveness, Row, check_concurrency};
 use runcore::spend::RunTotal;
@@ -110,8 +110,8 @@ impl LogBatch<'_> {
     /// of them are known.
     fn restore_rows(&mut self, index: &mut Index) -> bool {
         let own = Vec::from_iter(self.open.iter().filter(|run| run.progress().storage != Storage::Doubtful));
-        let parents = self.begins().filter_map(|request| request.row.parent_run_id.as_ref());
-        let needed = own.iter().map(|run| &run.record.id).chain(parents);
+        let ancestors = self.begins().filter_map(|request| missing_ancestor(&request.row, index));
+        let needed = own.iter().map(|run| &run.record.id).chain(ancestors);
         let lacking = needed.filter(|id| index.get(id).is_none() && !self.known.rows.contains_key(*id));
         self.lacks.rows = OrderedSet::from_iter(lacking.cloned()).into_iter().collect();
         if !self.lacks.rows.is_empty() {
