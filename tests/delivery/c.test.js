@@ -8,6 +8,7 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { after, before, describe, test } = require('node:test');
+const { Server, reasonToSkip } = require('../../scripts/postgres.js');
 const { functionsOf, program } = require('../c/arguments.js');
 const { needs, run } = require('../support/tools.js');
 const { ROOT, child, scratch, until } = require('../support');
@@ -125,8 +126,16 @@ describe('the C library', { skip: process.platform === 'linux' ? needs('make').s
     assert.equal(run(rustExample('history'), [SAMPLE]), fromNode);
   });
 
-  test('writes to one folder at once with Rust and Node, and all see the same runs', async (t) => {
-    const home = scratch(t), RUNS = 30;
+  test('writes to one folder at once with Rust and Node, and all see the same runs', (t) => recordTogether(t, scratch(t)));
+
+  test('does the same in one database', { skip: reasonToSkip() }, async (t) => {
+    const server = await Server.create();
+    t.after(() => server.stop());
+    await recordTogether(t, server.newDatabase());
+  });
+
+  async function recordTogether(t, home) {
+    const RUNS = 30;
     const native = [compile('peer.c'), rustExample('peer')].map((file) => spawn(file, [home, RUNS], { stdio: ['pipe', 'pipe', 'inherit'] }));
     const peers = [...native, child(t, async (home, runs) => {
       const meet = () => new Promise((resolve) => { process.stdin.once('data', resolve); console.log('ready'); });
@@ -158,7 +167,7 @@ describe('the C library', { skip: process.platform === 'linux' ? needs('make').s
     assert.deepEqual(rows.map((row) => [row.run, row.result]).sort(([a], [b]) => a - b), Array.from({ length: 3 * RUNS }, (_, i) => [i + 1, 'changed']));
     assert.deepEqual(runs.map(({ id, state }) => [id, state]).sort(), rows.map(({ runId }) => [runId, 'succeeded']).sort());
     assert.deepEqual(groups.map(({ key, amount }) => [key, amount]).sort(), ['c', 'node', 'rust'].map((key) => [key, RUNS / 4]));
-  });
+  }
 
   for (const [language, ...tools] of [['c'], ['cpp', 'g++']]) {
     test(`runs the manual's ${language} examples, which print what it says`, needs(...tools), (t) => {
