@@ -34,11 +34,23 @@ function parseLoop(file, source, needle) {
   return events;
 }
 
+/** @param {string} file @param {string} source */
+const answerFile = (file, source) => `${file}-${source}.json`;
+
 /** Each prepares a reader. @type {Record<string, (file: string, source: string) => () => unknown>} */
 const READERS = {
   'runcore': (file, source) => {
     const { EventLog } = require('../node/lib/index.js');
     return async () => (await new EventLog(file).read({ sources: [source], fields: FIELDS })).events;
+  },
+  'only reading the file, and parsing the answer': (file, source) => {
+    const answer = fs.readFileSync(answerFile(file, source), 'latin1');
+    const buffer = Buffer.allocUnsafe(1 << 18);
+    return () => {
+      const descriptor = fs.openSync(file, 'r');
+      while (fs.readSync(descriptor, buffer) > 0);
+      return JSON.parse(answer);
+    };
   },
   'a `JSON.parse` loop': (file, source) => () => parseLoop(file, source, ''),
   'the same, parsing only lines with the name': (file, source) => () => parseLoop(file, source, `"${source}"`),
@@ -58,7 +70,8 @@ async function sample(reader, file, source) {
 function fields(scratch, seed) {
   const file = path.join(require('./inputs.js').generate(path.join(scratch, 'fields'), 1, seed), 'events.jsonl');
   table('Three fields of one source, from the 16 MiB log', 'Source', 'Events', 'Reader', 'Time', 'runcore is');
-  for (const source of ['feature', 'qa']) {
+  for (const source of ['qa', 'robustness', 'coverage', 'feature']) {
+    fs.writeFileSync(answerFile(file, source), JSON.stringify(parseLoop(file, source, '')));
     /** @param {string} reader @returns {{ ms: number, hash: string, count: number }} */
     const once = (reader) => JSON.parse(`${execFileSync(process.execPath, [__filename, reader, file, source])}`);
     const names = Object.keys(READERS);

@@ -8,6 +8,7 @@ const path = require('node:path');
 const { Recorder } = require('../node/lib/index.js');
 const { rival } = require('./inputs.js');
 const { median, ratio, row, table, time } = require('./report.js');
+const { inTurns } = require('./timing.js');
 const { yearFolder } = require('./year.js');
 
 const CALLS = 20;
@@ -22,16 +23,6 @@ async function timed(job) {
   const start = performance.now();
   await job();
   return performance.now() - start;
-}
-
-/** The median time of each job, over rounds in which they take turns.
- * @param {number} rounds @param {...() => Promise<number>} jobs each gives its own time */
-async function inTurns(rounds, ...jobs) {
-  const times = jobs.map(() => /** @type {number[]} */ ([]));
-  for (let round = 0; round < rounds; round++) {
-    for (const [side, job] of jobs.entries()) times[side].push(await job());
-  }
-  return times.map(median);
 }
 
 /** Two stages, twenty calls and a merge. @param {Recorder} recorder */
@@ -71,15 +62,46 @@ function sqliteRecorder(file) {
   };
 }
 
+/**
+ * Only the durable writes that such a run needs, by Node's own functions: five events and the calls are synced, and a
+ * run index of the same size is replaced twice.
+ * @param {string} folder @param {string} indexFile
+ */
+function bareWrites(folder, indexFile) {
+  fs.mkdirSync(folder);
+  const log = fs.openSync(path.join(folder, 'log'), 'a');
+  const ledger = fs.openSync(path.join(folder, 'ledger'), 'a');
+  /** @param {number} file @param {number} bytes */
+  const appendDurably = (file, bytes) => {
+    fs.writeSync(file, Buffer.alloc(bytes, 'x'));
+    fs.fsyncSync(file);
+  };
+  const replaceIndex = () => {
+    const file = fs.openSync(path.join(folder, 'new-index'), 'w');
+    appendDurably(file, fs.statSync(indexFile).size);
+    fs.closeSync(file);
+    fs.renameSync(path.join(folder, 'new-index'), path.join(folder, 'index'));
+  };
+  return () => {
+    for (let event = 0; event < 5; event++) appendDurably(log, 200);
+    appendDurably(ledger, CALLS * 500);
+    replaceIndex();
+    replaceIndex();
+  };
+}
+
 /** @param {string} scratch */
 async function wholeRun(scratch) {
   const recorder = await Recorder.open(path.join(scratch, 'whole-runs'));
   const inSqlite = sqliteRecorder(path.join(scratch, 'whole-runs.db'));
-  const [ours, theirs] = await inTurns(300, () => timed(() => recordRun(recorder)), () => timed(inSqlite));
+  const bare = bareWrites(path.join(scratch, 'bare-writes'), path.join(scratch, 'whole-runs', 'runs.json'));
+  const jobs = [() => recordRun(recorder), inSqlite, bare];
+  const [ours, theirs, floor] = await inTurns(300, ...jobs.map((job) => () => timed(job)));
   assert.equal((await recorder.history.summary()).total.merged, 300);
   await recorder.close();
-  table('Recording a run with two stages, twenty calls and a merge', 'runcore', 'SQLite, WAL, full syncs', 'Ratio');
-  row(time(ours), time(theirs), ratio(theirs, ours));
+  const columns = ['runcore', 'SQLite, WAL, full syncs', 'Ratio', 'Only its durable writes', 'Against SQLite'];
+  table('Recording a run with two stages, twenty calls and a merge', ...columns);
+  row(time(ours), time(theirs), ratio(theirs, ours), time(floor), ratio(theirs, floor));
 }
 
 /** @param {string} scratch @param {number} count */
