@@ -5,48 +5,54 @@ const { native } = require('./native.js');
 
 /** @typedef {import('../types/index').Row} Row */
 
+/** @param {number} number */
+const orNull = (number) => (Number.isNaN(number) ? null : number);
+
 /**
- * Makes the rows of one batch, whose encoding `src/columns.rs` describes. It is one loop with no helpers, because a
+ * Makes the rows of one batch, whose encoding `src/columns.rs` describes. A usual row calls no helper, because a
  * first query runs all of it before V8 has optimised it.
  * @param {Row[]} rows
  * @param {import('../types/native').Columns} columns
  */
 function addRows(rows, [rowCount, numbers, integers, text, names]) {
-  const { isNaN } = Number;
   let number = 0;
   let integer = 0;
   let textEnd = 0;
   for (let left = rowCount; left > 0; left--) {
     const ts = numbers[number++];
     const role = names[integers[integer++]];
+    /** @type {number | null} */
     let run = integers[integer++];
-    if (run < 0) run = numbers[number++];
+    if (run < 0) run = orNull(numbers[number++]);
     const runIdEnd = integers[integer++];
     const model = names[integers[integer++]];
     const result = names[integers[integer++]];
     const resultClass = names[integers[integer++]];
+    /** @type {number | null} */
     let durationMs = integers[integer++];
-    if (durationMs < 0) durationMs = numbers[number++];
+    if (durationMs < 0) durationMs = orNull(numbers[number++]);
+    /** @type {number | null} */
     let tokens = integers[integer++];
-    if (tokens < 0) tokens = numbers[number++];
+    if (tokens < 0) tokens = orNull(numbers[number++]);
     const costUsd = numbers[number++];
+    /** @type {number | null} */
     let unpricedCalls = integers[integer++];
-    if (unpricedCalls < 0) unpricedCalls = numbers[number++];
+    if (unpricedCalls < 0) unpricedCalls = orNull(numbers[number++]);
     const summaryEnd = integers[integer++];
     const errorEnd = integers[integer++];
     const commitEnd = integers[integer++];
     rows.push({
-      ts: isNaN(ts) ? null : ts,
+      ts: Number.isNaN(ts) ? null : ts,
       role,
-      run: isNaN(run) ? null : run,
+      run,
       runId: runIdEnd < 0 ? null : text.slice(textEnd, textEnd = runIdEnd),
       model,
       result,
       class: resultClass,
-      durationMs: isNaN(durationMs) ? null : durationMs,
-      tokens: isNaN(tokens) ? null : tokens,
-      costUsd: isNaN(costUsd) ? null : costUsd,
-      unpricedCalls: isNaN(unpricedCalls) ? null : unpricedCalls,
+      durationMs,
+      tokens,
+      costUsd: Number.isNaN(costUsd) ? null : costUsd,
+      unpricedCalls,
       summary: summaryEnd < 0 ? null : text.slice(textEnd, textEnd = summaryEnd),
       error: errorEnd < 0 ? null : text.slice(textEnd, textEnd = errorEnd),
       commit: commitEnd < 0 ? null : text.slice(textEnd, textEnd = commitEnd),

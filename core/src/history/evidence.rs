@@ -122,9 +122,9 @@ impl Evidence {
         let mut evidence = Self::default();
         let likely_lines = (chunk.bytes.len() / 160).min(4096);
         evidence.lines.reserve(likely_lines);
-        evidence.records.reserve(likely_lines / 2);
-        evidence.ends.reserve(likely_lines / 6);
-        evidence.texts.reserve(likely_lines * 2, likely_lines * 64);
+        evidence.records.reserve(likely_lines);
+        evidence.ends.reserve(likely_lines / 3);
+        evidence.texts.reserve(likely_lines * 2, likely_lines * 80);
         let mut scanner = Scanner::picking(KEYS, |key| policy.run_ids || !RECORDER_KEYS.contains(&KEYS[key]));
         scanner.lines(chunk, policy.framing, |line| match line.fields {
             Ok(fields) => evidence.add_line(line.span, &EventFields::new(fields), policy),

@@ -55,6 +55,14 @@ pub(super) struct Join {
 }
 
 impl Join {
+    pub fn reserve(&mut self, runs: usize, plan: &Plan) {
+        self.runs.all.reserve(runs);
+        if plan.keep >= Keep::Identity {
+            self.runs.details.reserve(runs);
+            self.runs.texts.reserve(4 * runs, 128 * runs);
+        }
+    }
+
     /// Learns the names of a chunk.
     pub fn adopt<'a>(&mut self, evidence: &'a Evidence, plan: &Plan) -> Adopted<'a> {
         let names = self.runs.names.adopt(&evidence.names);

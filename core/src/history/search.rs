@@ -69,6 +69,11 @@ impl Search {
         }
     }
 
+    /// Makes room for this many runs.
+    pub(super) fn reserve(&mut self, runs: usize) {
+        self.join.reserve(runs, &self.plan);
+    }
+
     /// The policy that its [`Evidence`] must be read by.
     pub fn rules(&self) -> Policy {
         self.plan.policy.events

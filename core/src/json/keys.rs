@@ -84,7 +84,7 @@ impl Keys {
         let meaning = Meaning { role: Role::Unwanted, field: 0, next: 0 };
         let never = Key { bytes: [0; WINDOW], mask: 0, length: 0, scope: TOO_DEEP, meaning };
         let mut keys = Self {
-            guesses: Box::new([[never; 2]; HINTS]),
+            guesses: vec![[never; 2]; HINTS].try_into().ok().expect("it has that length"),
             misses_left: FIRST_MISSES,
             candidates: [0; HINTS],
             names: [b""; MOST_FIELDS],

@@ -145,6 +145,9 @@ impl Segment {
         let from = (number * size as u64).max(self.start);
         let nominal = (((number + 1) * size as u64).min(self.end) - from) as usize;
         let mut length = (self.end - from).min((nominal + OVERHANG) as u64) as usize;
+        // The last block is short and often read first. Growing the buffer after it would move it to fresh memory.
+        let longest = (self.end - self.start).min((size + OVERHANG) as u64) as usize;
+        buffer.reserve_exact(longest.saturating_sub(buffer.len()));
         self.read(room(buffer, 0..length), from)?;
         let first_line = match memchr::memchr(b'\n', &buffer[..nominal]) {
             _ if number == self.start / size as u64 => 0,

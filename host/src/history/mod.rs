@@ -19,7 +19,7 @@ pub use runcore::history::{
 
 use crate::backend::Stream;
 use crate::backend::folder::FileLines;
-use crate::index::{Effort, IndexProgress, Indexed, SideIndex};
+use crate::index::{Effort, IndexProgress, Indexed, SideIndex, View};
 use crate::scan::Driver;
 use crate::{Context, Present};
 
@@ -170,20 +170,21 @@ impl History {
     }
 
     fn find_in_index(&self, search: &Search) -> Option<Found> {
-        self.index.ask(|view| {
+        let read_end_of_log = |view: &View, index: &LogIndex, bounded: Option<Search>| {
+            let Some(mut bounded) = bounded else { return Ok(None) };
+            self.log.drive_to(view.newest(Input::Log), &mut bounded)?;
+            index.finish(bounded)
+        };
+        let recent = |view: &View| {
+            let index = LogIndex::lagging(view, view.unindexed_bytes())?;
+            read_end_of_log(view, &index, index.recent(search)?)
+        };
+        self.index.ask_twice(recent, |view| {
             let index = LogIndex::open(view)?;
-            let read_end_of_log = |bounded: Option<Search>| {
-                let Some(mut bounded) = bounded else { return Ok(None) };
-                self.log.drive_to(view.newest(Input::Log), &mut bounded)?;
-                index.finish(bounded)
-            };
-            if let Some(found) = read_end_of_log(index.recent(search)?)? {
-                return Ok(Some(found));
+            match index.find(search)? {
+                Some(found) => Ok(Some(found)),
+                None => read_end_of_log(view, &index, index.bounded(search)?),
             }
-            if let Some(found) = index.find(search)? {
-                return Ok(Some(found));
-            }
-            read_end_of_log(index.bounded(search)?)
         })
     }
 

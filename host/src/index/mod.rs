@@ -21,7 +21,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
 use runcore::index::Indexer;
-use runcore::{ErrorCode, Result};
+use runcore::{Error, ErrorCode, Result};
 pub(crate) use upkeep::Effort;
 pub use upkeep::{IndexProgress, Indexed};
 pub(crate) use view::View;
@@ -90,8 +90,24 @@ impl<I: Indexer> SideIndex<I> {
     /// Answers a question from the index, as of now. `None` means that the records must be scanned: there is no
     /// usable index, or the question gave `None` or failed.
     pub fn ask<T>(&self, question: impl FnOnce(&View) -> Result<Option<T>>) -> Option<T> {
-        let answer = self.current_view().and_then(|view| view.map_or(Ok(None), |view| question(&view)));
-        answer.unwrap_or_else(|error| {
+        self.ask_twice(|_| Ok(None), question)
+    }
+
+    /// The same, but `early` is asked first, before the latest lines have been indexed. It must read those itself.
+    pub fn ask_twice<T>(
+        &self,
+        early: impl FnOnce(&View) -> Result<Option<T>>,
+        question: impl FnOnce(&View) -> Result<Option<T>>,
+    ) -> Option<T> {
+        let answer = || {
+            let Some((manifest, view)) = self.lagging_view()? else { return Ok(None) };
+            if let Some(answer) = early(&view)? {
+                self.remember(manifest, &view);
+                return Ok(Some(answer));
+            }
+            self.brought_up_to_date(manifest, view)?.map_or(Ok(None), |view| question(&view))
+        };
+        answer().unwrap_or_else(|error: Error| {
             if error.code() == ErrorCode::Corrupt
                 && let Some(mut memo) = lock_briefly(&self.memo)
             {
@@ -101,9 +117,13 @@ impl<I: Indexer> SideIndex<I> {
         })
     }
 
-    fn current_view(&self) -> Result<Option<View>> {
+    fn lagging_view(&self) -> Result<Option<(Manifest, View)>> {
         let Some((manifest, layers)) = self.open_stored()? else { return Ok(None) };
-        let Some(mut view) = self.checked_view(&manifest, layers, Hashing::Allowed)? else { return Ok(None) };
+        Ok(self.checked_view(&manifest, layers, Hashing::Allowed)?.map(|view| (manifest, view)))
+    }
+
+    /// Indexes the latest lines in memory, unless they are too many.
+    fn brought_up_to_date(&self, manifest: Manifest, mut view: View) -> Result<Option<View>> {
         let driver = &self.home().driver;
         let is_usable = view.lag() <= view.covered_bytes().min(MOST_LAG_BYTES);
         while is_usable && view.lag() > 0 {

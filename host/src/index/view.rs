@@ -70,7 +70,12 @@ impl View {
         self.covers().iter().sum()
     }
 
-    /// How many bytes of whole lines are not.
+    /// How many bytes of records are not indexed, with any last line that lacks its line feed.
+    pub fn unindexed_bytes(&self) -> u64 {
+        self.inputs.iter().map(|records| records.end).sum::<u64>().saturating_sub(self.covered_bytes())
+    }
+
+    /// How many bytes of whole lines are not indexed.
     pub(super) fn lag(&self) -> u64 {
         self.inputs.iter().map(|records| records.sealed_end).sum::<u64>().saturating_sub(self.covered_bytes())
     }

@@ -147,6 +147,11 @@ impl Fresh {
 }
 
 impl Visit<'_> {
+    /// Whether no query has used the cache before.
+    pub fn is_first(&self) -> bool {
+        self.query == 0
+    }
+
     fn key(&self, file: FileId) -> FileKey {
         FileKey { reader: self.reader, block_bytes: self.block_bytes, file }
     }

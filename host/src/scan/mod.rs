@@ -57,6 +57,8 @@ impl Driver {
         let cache_key = reader.cache_key();
         let layout = self.layout(reducer.route(), cache_key.is_some());
         let visit = self.cache.as_deref().zip(cache_key).map(|(cache, key)| cache.visit(key, layout.block_bytes));
+        // Many handles serve one short query, for which fresh memory would cost more than reading the lines again does.
+        let visit = visit.filter(|visit| !visit.is_first() || reducer.route() != Route::Recent);
         for segment in segments {
             let segment = segment?;
             let mut reduce = |block, place: Place| reducer.reduce(block, place);

@@ -25,10 +25,16 @@ use crate::{Result, Text};
 pub struct LogIndex<'a> {
     entries: &'a dyn Entries,
     header: Header,
+    /// How many bytes at the end of the log it lacks.
+    lag: u64,
 }
 
 /// How far before its window a bounded search first checks the stopping rule, since its first runs began earlier.
 const HEAD_START: Depth = 8 << 10;
+
+/// A low guess at what one run adds to a log.
+const BYTES_OF_A_RUN: u64 = 500;
+const MOST_RUNS_RESERVED: u64 = 4096;
 
 /// The kinds of run that a query has met, by their numbers. One that it does not ask for is `None`.
 type Kinds = Map<u32, Option<RunKind>>;
@@ -36,7 +42,12 @@ type Kinds = Map<u32, Option<RunKind>>;
 impl<'a> LogIndex<'a> {
     /// The index that has these entries.
     pub fn open(entries: &'a dyn Entries) -> Result<Self> {
-        Ok(Self { entries, header: get(entries, &Key::new(Table::Header))?.unwrap_or_default() })
+        Self::lagging(entries, 0)
+    }
+
+    /// An index that lacks the last bytes of its log. It serves only [`LogIndex::recent`], whose search reads them.
+    pub fn lagging(entries: &'a dyn Entries, lag: u64) -> Result<Self> {
+        Ok(Self { entries, header: get(entries, &Key::new(Table::Header))?.unwrap_or_default(), lag })
     }
 
     fn has_rows_for(&self, plan: &Plan) -> bool {
@@ -148,8 +159,12 @@ impl<'a> LogIndex<'a> {
         }
         let Some((mut bounded, window_bytes)) = self.bounded_with_bytes(search)? else { return Ok(None) };
         let wanted_bytes = if search.plan.filters_kinds() { 0 } else { window_bytes };
+        if bounded.rows_end_at > 2 * wanted_bytes + self.lag + HEAD_START {
+            return Ok(None);
+        }
         bounded.gives_up_at = 2 * bounded.rows_end_at + 8 * HEAD_START;
-        Ok((bounded.rows_end_at <= 2 * wanted_bytes + HEAD_START).then_some(bounded))
+        bounded.reserve((wanted_bytes / BYTES_OF_A_RUN).min(MOST_RUNS_RESERVED) as usize);
+        Ok(Some(bounded))
     }
 
     /// A bounded search, and how many bytes of the log may be in its window.
@@ -160,7 +175,7 @@ impl<'a> LogIndex<'a> {
         let spans = self.spans(search.plan.window)?;
         let depth_before = spans.iter().map(|(_, span)| span.depth_before).min().unwrap_or(self.header.depth);
         let mut bounded = Search::new(search.plan.clone());
-        bounded.rows_end_at = self.header.depth.checked_sub(depth_before).ok_or_else(damaged)? + HEAD_START;
+        bounded.rows_end_at = self.header.depth.checked_sub(depth_before).ok_or_else(damaged)? + self.lag + HEAD_START;
         Ok(Some((bounded, spans.iter().map(|(_, span)| span.bytes).sum())))
     }
 
@@ -170,6 +185,10 @@ impl<'a> LogIndex<'a> {
             return Ok(None);
         }
         let mut found = search.finish();
+        // The lines that are not indexed may have those faults, or the log's first time.
+        if self.lag > 0 && (found.skipped.count > 0 || self.header.first_ts.is_none()) {
+            return Ok(None);
+        }
         let is_full = found.plan.last == Some(found.len());
         let Some(skipped) = self.skipped(Table::HistoryFaults, is_full)? else { return Ok(None) };
         found.skipped = skipped;
