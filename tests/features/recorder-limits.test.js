@@ -344,3 +344,21 @@ test('describe tells the whole story of a run that has long left the index', asy
   );
   await assert.rejects(recorder.describe('nobody'), { code: 'unknown-run' });
 });
+
+test("a budget covers runs below a plain registry's, also once one of those has left the index", async (t) => {
+  const recorder = await Recorder.open(scratch(t), { maxRecords: 1 });
+  const { registry } = recorder;
+  const top = await recorder.begin({ role: 'plan', budgetUsd: 1 });
+  const middle = await registry.begin('step', { parentRunId: top.id });
+  const low = await registry.begin('step', { parentRunId: middle.id });
+  await middle.settle({ state: 'succeeded' });
+  await sleep(2);
+  await (await registry.begin('step')).settle({ state: 'succeeded' });
+  assert.ok((await registry.list()).every(({ id }) => id !== middle.id));
+
+  const worker = await recorder.begin({ role: 'work', parentRunId: low.id });
+  worker.spend({ cost: 2 });
+  assert.deepEqual([top.signal.aborted, worker.signal.aborted], [true, true]);
+  assert.equal((await recorder.ledger.rollup({ where: { run: top.id } })).total.amount, 2);
+  await recorder.close();
+});

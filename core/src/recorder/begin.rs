@@ -105,16 +105,17 @@ pub fn inherited_limits(row: &Row, index: &Index) -> Vec<Limit> {
 /// Its nearest ancestors, with its parent last. A recorded one names those above it, even if they have left the index.
 fn ancestors(row: &Row, index: &Index) -> Vec<Text> {
     let mut nearest_first = OrderedSet::default();
-    let mut next = row.parent_run_id.as_ref();
-    while let Some(id) = next
-        && nearest_first.insert(id.clone())
-        && let Some(ancestor) = index.get(id)
+    let mut run = row;
+    while let Some(parent) = &run.parent_run_id
+        && nearest_first.insert(parent.clone())
+        && let Some(ancestor) = nearest_in_index(run, index)
     {
+        nearest_first.insert(ancestor.id.clone());
         if let Some(record) = Record::of(ancestor) {
             nearest_first.extend(record.ancestors.into_iter().rev());
             break;
         }
-        next = ancestor.parent_run_id.as_ref();
+        run = ancestor;
     }
     nearest_first.into_iter().take(NAMED_ANCESTORS).rev().collect()
 }
@@ -137,7 +138,8 @@ pub fn missing_ancestor<'a>(row: &'a Row, index: &'a Index) -> Option<&'a Text> 
 fn nearest_noted<'a>(row: &'a Row, index: &'a Index) -> Result<Record, &'a Row> {
     let mut visited = OrderedSet::default();
     let mut run = row;
-    while let Some(ancestor) = attached_to(run, index)
+    while !run.is_detached()
+        && let Some(ancestor) = nearest_in_index(run, index)
         && visited.insert(&ancestor.id)
     {
         if let Some(record) = Record::of(ancestor)
@@ -150,10 +152,7 @@ fn nearest_noted<'a>(row: &'a Row, index: &'a Index) -> Result<Record, &'a Row> 
     Err(run)
 }
 
-/// A run's nearest ancestor in the index, unless it is detached from that.
-fn attached_to<'a>(row: &Row, index: &'a Index) -> Option<&'a Row> {
-    let nearest = row.stops_with().and_then(|id| index.get(id));
-    // A parent that left the index may have been put back since.
-    let parent = row.parent_run_id.as_ref().and_then(|id| index.get(id));
-    if row.is_detached() { None } else { parent.or(nearest) }
+/// A run's nearest ancestor in the index. A parent that left the index may have been put back since.
+fn nearest_in_index<'a>(row: &Row, index: &'a Index) -> Option<&'a Row> {
+    index.get(row.parent_run_id.as_ref()?).or_else(|| index.get(row.stops_with()?))
 }
