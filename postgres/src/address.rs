@@ -93,6 +93,7 @@ impl Address {
                 config.password(Vec::from_iter(percent_decode_str(password)));
             }
         }
+        tls.tighten_for_system_roots();
         config.ssl_mode(tls.mode.for_driver());
         fill_in_defaults(&mut config);
         Ok(Self { name: name_of(&config), config, tls })

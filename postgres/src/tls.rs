@@ -69,6 +69,13 @@ impl TlsOptions {
         Ok(Self { mode, root_certificates, certificate: None, key: None })
     }
 
+    /// Whoever names the system's certificates means them to be checked, so no fallback to plain text is left.
+    pub fn tighten_for_system_roots(&mut self) {
+        if self.mode == Mode::Prefer && self.root_certificates.as_deref() == Some(Path::new(SYSTEM_ROOTS)) {
+            self.mode = Mode::VerifyFull;
+        }
+    }
+
     pub fn connector(&self) -> Result<MakeRustlsConnect> {
         #[allow(deprecated, reason = "it lacks post-quantum key exchange, but the other provider is far larger")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());

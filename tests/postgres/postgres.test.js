@@ -248,6 +248,7 @@ test('a wrong URL is an error that names the cause, and not the password', async
     [`${url}_absent`, /does not exist/],
     [`${url}?sslmode=sometimes`, /sslmode/],
     [`${url}?sslmode=require`, /TLS/],
+    [`${url}?sslrootcert=system`, /TLS/],
     [closed.url, /cannot open postgres:\/\/runcore@127\.0\.0\.1/],
     [newer, /newer runcore/],
     [await sharedSessionPooler(), /pooler/],
