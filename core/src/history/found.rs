@@ -2,8 +2,9 @@
 
 use super::runs::Runs;
 use super::summary::{RunKind, Tallying, Totals};
-use super::{Grouping, Plan, RowView, Rows, Summary};
-use crate::hash::OrderedSet;
+use super::{Grouping, Plan, Row, RowView, Rows, Summary};
+use crate::Text;
+use crate::hash::{Map, OrderedSet};
 use crate::json::Skipped;
 use crate::time::Zone;
 
@@ -60,6 +61,17 @@ impl Found {
     /// The runs as rows.
     pub fn into_rows(self) -> Rows {
         Rows { rows: self.views().map(RowView::to_row).collect(), covered: self.covered, skipped: self.skipped }
+    }
+
+    /// The row of each of these runs, from its last end.
+    pub fn rows_of(&self, run_ids: &[Text]) -> Vec<Option<Row>> {
+        let mut rows = Map::from_iter(run_ids.iter().map(|id| (id.clone(), None)));
+        for view in self.views() {
+            if let Some(row) = view.run_id.string().and_then(|id| rows.get_mut(&*id)) {
+                row.get_or_insert_with(|| view.to_row());
+            }
+        }
+        run_ids.iter().map(|id| rows[id].clone()).collect()
     }
 
     /// The runs, counted by group.

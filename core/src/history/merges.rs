@@ -52,6 +52,11 @@ impl Search {
         Self::new(Plan { run_id: Some(Digest::of(run_id)), last: Some(1), ..all })
     }
 
+    /// A search for [`Found::rows_of`].
+    pub fn for_all_runs() -> Self {
+        Self::new(Plan::new(JoinPolicy::GENERAL, Keep::Everything))
+    }
+
     /// A search for [`Found::pending_merges`].
     pub fn for_merges() -> Self {
         Self::new(Plan::new(JoinPolicy::GENERAL, Keep::Identity))

@@ -1,7 +1,9 @@
 //! Questions about single runs, and about merges.
 
 use runcore::event::{Event, Policy};
-use runcore::history::{Children, EvidenceReader, Found, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search};
+use runcore::history::{
+    Children, EvidenceReader, Found, LogIndex, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search,
+};
 use runcore::scan::{Flow, FnReducer, Route};
 use runcore::{Result, Text};
 
@@ -12,6 +14,15 @@ impl History {
     /// The row of a run, if it has ended.
     pub fn row_of(&self, run_id: impl Into<Text>) -> Result<Option<Row>> {
         Ok(self.run(&run_id.into())?.into_rows().rows.pop())
+    }
+
+    /// The same for many runs, with at most one scan.
+    pub(crate) fn rows_of(&self, run_ids: &[Text]) -> Result<Vec<Option<Row>>> {
+        let look_up = |index: &LogIndex, id| Ok(index.run(id)?.map(|found| found.into_rows().rows.pop()));
+        if let Some(rows) = self.ask(|index| run_ids.iter().map(|id| look_up(index, id)).collect()) {
+            return Ok(rows);
+        }
+        Ok(self.scan(Search::for_all_runs())?.rows_of(run_ids))
     }
 
     /// How a run's merge stands, if the run queued one.

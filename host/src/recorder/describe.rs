@@ -5,8 +5,8 @@ use runcore::registry::{Index, Liveness, Row, RunInfo};
 use runcore::{Result, Text};
 
 use super::Recorder;
-use crate::now;
 use crate::spend::{Query, Sums, Where};
+use crate::{history, now};
 
 impl Recorder {
     /// The account of any run, running or however old: its stages, its spend, its children and its merge attempts.
@@ -30,7 +30,8 @@ impl Recorder {
         let budget = Record::of(&row).and_then(|record| record.budget_usd);
         let tree = self.ledger().rollup(&query(Where { run: Some(id.clone()), ..Where::default() }, budget))?;
 
-        let run = self.summary(&row, &own, last_call)?;
+        let ended = if row.is_running() { None } else { self.history().row_of(&id)? };
+        let run = self.summary(&row, ended, &own, last_call);
         let spend = RunSpend::new(own, tree.total, tree.budget);
         Ok(Description::new(&row, run, &events, &calls, spend, self.children(&id, &index)?))
     }
@@ -44,18 +45,19 @@ impl Recorder {
         }
         let logged = self.journal.rows_in_log(&ids)?;
         let totals = self.ledger().run_totals(&ids, None)?;
+        let ended = self.history().rows_of(&ids)?;
         let mut children = Vec::new();
-        for ((id, logged), total) in ids.iter().zip(logged).zip(totals) {
+        for (((id, logged), total), ended) in ids.iter().zip(logged).zip(totals).zip(ended) {
             if let Some(row) = newer_of(index.get(id), logged) {
-                children.push(self.summary(&row, &total.sums, total.last_ts)?);
+                let ended = ended.filter(|_| !row.is_running());
+                children.push(self.summary(&row, ended, &total.sums, total.last_ts));
             }
         }
         Ok(children)
     }
 
-    fn summary(&self, row: &Row, own: &Sums, last_call: Option<f64>) -> Result<RunSummary> {
+    fn summary(&self, row: &Row, ended: Option<history::Row>, own: &Sums, last_call: Option<f64>) -> RunSummary {
         let now = now();
-        let ended = if row.is_running() { None } else { self.history().row_of(&row.id)? };
         // A start that an earlier version logged names no owner, so nothing is known of it.
         let liveness = |row: &Row| match row.pid() {
             Some(_) => self.engine().store.liveness(row),
@@ -63,7 +65,7 @@ impl Recorder {
         };
         let mut info = RunInfo::new(row, liveness, now);
         info.note_last_call(last_call, now);
-        Ok(RunSummary::new(&info, ended, own, now))
+        RunSummary::new(&info, ended, own, now)
     }
 }
 
