@@ -1,4 +1,4 @@
-//! Who is alive. An owner is while a session holds its lock, and may be for its grace after that.
+//! Who is alive. An owner lives while a session holds its lock, and is judged dead only after a grace without one.
 
 use std::time::Duration;
 

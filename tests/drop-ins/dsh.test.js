@@ -241,3 +241,13 @@ test('the file is what JSON.stringify would write, whatever keys it has', async 
   assert.deepEqual([index.z, index[7]], [1e21, 0]);
   assert.deepEqual(Object.keys(index.runs[1]), ['3', 'id', 'kind', 'state', 'startedAt', '__proto__']);
 });
+
+test("a row names its owner's process only while it runs", async (t) => {
+  const { home, rows } = newHome(t);
+  const registry = dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home });
+  const { id } = await registry.begin('merge');
+  assert.equal(typeof rows()[0].ownerProcess, 'string');
+  await registry.settle(id, { state: 'succeeded' });
+  const [{ state, pid, ownerProcess }] = rows();
+  assert.deepEqual([state, pid, ownerProcess], ['succeeded', process.pid, undefined]);
+});

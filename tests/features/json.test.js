@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
-const { Ledger } = require('runcore');
+const { EventLog, Ledger } = require('runcore');
 const amicus = require('runcore/amicus');
 const tumwater = require('runcore/tumwater');
 const { scratch, seeded } = require('../support');
@@ -86,4 +86,32 @@ test('no depth of nesting overflows the stack', (t) => {
   assert.match(amicus.buildSpendResult({ rows: true }, { dir }).content[0].text, /"runs":1,.*"deep":\[{1000}/);
   fs.writeFileSync(path.join(dir, 'spend-ledger.jsonl'), `{"model":"m","deep":${'{"a":'.repeat(1e6)}0${'}'.repeat(1e6)}}\n`);
   assert.match(amicus.buildSpendResult({}, { dir }).content[0].text, /"runs":1,/);
+});
+
+test('a window finds its rows among old ones, however their time is written', (t) => {
+  const now = Date.UTC(2026, 9, 26, 15);
+  const old = `${JSON.stringify({ ts: '2026-01-01T00:00:00.000Z', model: 'old' })}\n`.repeat(3);
+  for (const recent of [
+    '{"ts":"2026-10-26T00:00:00Z"}',
+    '{ "model" : "m", "ts"\t: "2026-10-26" }',
+    '{"ts":"2026-01-01","ts":"2026-10-26"}',
+    '{"\\u0074s":"2026-10-26"}',
+    '{"ts":"2026-\\u00310-26"}',
+    '{"ts":"2026-10-24T23:00:00-23:00"}',
+  ]) {
+    const dir = scratch(t);
+    fs.writeFileSync(path.join(dir, 'spend-ledger.jsonl'), `${old}${recent}\n${old}`);
+    const doc = JSON.parse(amicus.buildSpendResult({ since: '1d' }, { dir, now: () => now }).content[0].text);
+    assert.equal(doc.total.runs, 1, recent);
+  }
+});
+
+test('an ISO time is the instant that Date gives it, in any year', async (t) => {
+  const { below } = seeded(1);
+  const dates = ['0000-02-29', '1900-03-01', '2000-02-29', '2100-02-28', '-000001-12-31', '+275760-09-13'];
+  const times = [...dates.map(Date.parse), ...Array.from({ length: 2000 }, () => (below(2e8) - 1e8) * 86_399_999)];
+  const file = path.join(scratch(t), 'events.jsonl');
+  fs.writeFileSync(file, times.map((time) => `${JSON.stringify({ ts: new Date(time), type: 'wake' })}\n`).join(''));
+  const { events } = await new EventLog(file).read();
+  assert.deepEqual(events.map(({ ts }) => ts), times);
 });

@@ -4,10 +4,9 @@
 //! could change one of them. It has all once it has as many as `last` asks for, or a side index says that it is past its
 //! window. Otherwise a clock may have been set back, and any line may be a row.
 //!
-//! An earlier line can change a row only by being its missing start, the pin that it
-//! has yet to claim, or an outcome of a pin that has none. Each such gap says how far back it could still be filled,
-//! and the [`Need`] is the furthest of those. All of this is decided line by line, so the size of a chunk changes no
-//! answer.
+//! An earlier line can change a row only by being its missing start, the pin that it has yet to claim, or an outcome of
+//! a pin that has none. Each such gap says how far back it could still be filled, and the [`Need`] is the furthest of
+//! those. All of this is decided line by line, so the size of a chunk changes no answer.
 
 use crate::event::OlderStretch;
 

@@ -211,7 +211,7 @@ fn long_number(bytes: &[u8], known: usize) -> Option<usize> {
     Some(at)
 }
 
-/// The same with its value.
+/// As [`long_number`], with the value too.
 #[inline(never)]
 fn float(bytes: &[u8], known: usize) -> Option<(f64, usize)> {
     let whole = if known < 16 { known } else { digits(bytes, 0)? };

@@ -30,7 +30,7 @@ mod tokens;
 mod usage;
 
 pub use calls::{Call, Calls};
-pub use charges::{Charge, charges};
+pub use charges::charges;
 #[doc(hidden)]
 pub use entry::Entry;
 pub(crate) use entry::{ROW_KEYS, write_row};

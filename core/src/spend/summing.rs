@@ -42,7 +42,7 @@ pub struct Summing {
     tally: Tally,
     stage: Stage,
     runs: Option<Runs>,
-    /// If the rule for keys need only be applied to some, which they are.
+    /// If this is set, only the rows with these keys are checked for duplicates.
     only_keys: Option<DigestSet>,
     /// For [`Summing::of_runs`], the keys that the rows of those runs have.
     own_keys: DigestSet,

@@ -75,7 +75,7 @@ impl Budgets {
 
     /// Counts a line that this process has just appended, and says whether it has a price.
     pub fn charge(&mut self, line: &[u8]) -> bool {
-        let amount = charges(Chunk::new(line), &self.ledger.pricing).first().and_then(|charge| charge.amount);
+        let amount = charges(Chunk::new(line), &self.ledger.pricing).pop().flatten();
         self.meter.charge(amount.unwrap_or_default());
         self.expected_size = self.expected_size.map(|size| size + line.len() as u64);
         amount.is_some()
@@ -115,7 +115,7 @@ impl Budgets {
         }
         let mut appended = Money::ZERO;
         let pricing = &self.ledger.pricing;
-        let sum = |chunk: Chunk| charges(chunk, pricing).iter().filter_map(|charge| charge.amount).sum::<Money>();
+        let sum = |chunk: Chunk| charges(chunk, pricing).into_iter().flatten().sum::<Money>();
         let mut tail = self.tail;
         let reached = match self.meter.is_blank() {
             true => Reached::Reset,

@@ -81,6 +81,7 @@ impl Recorder {
     ///
     /// If the path is empty or an option is out of range.
     pub fn visit(home: impl AsRef<Path>, options: Options) -> Result<Self> {
+        options.check()?;
         let context = Context::default();
         let backend = backend_of(home.as_ref(), &options, &context, Role::Visitor)?;
         let recorder = Self::assemble(&*backend, &options, &context, Role::Visitor)?;
@@ -111,6 +112,7 @@ impl Recorder {
 impl Recorder {
     /// Opens the records of any backend.
     pub fn on(backend: Arc<dyn Backend>, options: Options, context: Context) -> Result<Self> {
+        options.check()?;
         Self::assemble(&*backend, &options, &context, Role::Keeper)?.reconciled()
     }
 

@@ -43,7 +43,7 @@ impl RunJournal {
     pub fn queue_call(&self, record: &Record, line: &[u8]) -> Result<()> {
         self.append_call(line)?;
         let is_covered = self.has_daily_budget || record.has_budget();
-        if is_covered && charges(Chunk::new(line), &self.ledger.pricing).iter().any(|charge| charge.amount.is_none()) {
+        if is_covered && charges(Chunk::new(line), &self.ledger.pricing).contains(&None) {
             self.queue().deferred.unpriced.push((record.clone(), line.to_vec()));
         }
         Ok(())

@@ -50,7 +50,7 @@ async function whenUnlocked(files, attempt) {
   for (;;) {
     const [pauseMs, answer] = await attempt(wait).catch(throwAsNode);
     if (pauseMs === null) return answer;
-    await require('../pause.js').sleep(pauseMs);
+    await require('node:timers/promises').setTimeout(pauseMs);
   }
 }
 

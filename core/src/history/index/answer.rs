@@ -154,7 +154,7 @@ impl<'a> LogIndex<'a> {
     /// The same, if the window is most of what lies between its start and the end of the log. Reading all of that,
     /// through the cache, is then quicker than [`LogIndex::find`]. The search gives up if it has to go much further.
     pub fn recent(&self, search: &Search) -> Result<Option<Search>> {
-        if !self.has_rows_for(&search.plan) || search.plan.last.is_some() {
+        if !self.has_rows_for(&search.plan) || search.plan.last.is_some() || self.header.first_ts.is_none() {
             return Ok(None);
         }
         let Some((mut bounded, window_bytes)) = self.bounded_with_bytes(search)? else { return Ok(None) };
@@ -185,8 +185,8 @@ impl<'a> LogIndex<'a> {
             return Ok(None);
         }
         let mut found = search.finish();
-        // The lines that are not indexed may have those faults, or the log's first time.
-        if self.lag > 0 && (found.skipped.count > 0 || self.header.first_ts.is_none()) {
+        // The lines that are not indexed may have those faults.
+        if self.lag > 0 && found.skipped.count > 0 {
             return Ok(None);
         }
         let is_full = found.plan.last == Some(found.len());

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use runcore::registry::lock::{Found, Patience, claim};
 use runcore::{Error, ErrorCode, Result};
@@ -18,6 +18,9 @@ use crate::process::pid_exists;
 
 /// More than any claim, so that a huge file in a lock's place costs nothing.
 const LONGEST_BODY: usize = 256;
+
+/// Others judge a lock by its age too, so it must not be old when it is taken.
+const LONGEST_DRAFT_AGE: Duration = Duration::from_millis(100);
 
 /// The right to replace one file. Dropping it gives that up.
 pub struct Guard {
@@ -88,7 +91,11 @@ impl Store {
             match patience.pause_ms(blocker, started.elapsed().as_secs_f64() * 1000.0) {
                 Some(pause) => {
                     // Making a claim takes longer than linking it, and the lock should not lie idle for that.
-                    prepared = prepared.or_else(|| self.draft(target).ok());
+                    if started.elapsed() > LONGEST_DRAFT_AGE {
+                        prepared = None;
+                    } else if prepared.is_none() {
+                        prepared = self.draft(target).ok();
+                    }
                     sleep(pause);
                 }
                 None => return Err(timed_out(lock, found, refusal)),
