@@ -222,7 +222,7 @@ impl Reader {
             || memmem::find(lines, ESCAPED_LETTER).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn time(&self, ts: Field) -> Option<f64> {
         match &self.times {
             Times::Unread => None,
@@ -231,7 +231,7 @@ impl Reader {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn label(&self, labels: &mut Labels, fields: &Fields) {
         labels.push(self.time(fields[TS]).unwrap_or(f64::NAN));
         for &column in &self.columns {
@@ -306,7 +306,7 @@ impl NameHashes {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn literal_row(span: Range<usize>, fields: &Fields) -> Row {
     Row {
         amount: fields[AMOUNT].finite().unwrap_or(f64::NAN),
@@ -318,9 +318,12 @@ fn literal_row(span: Range<usize>, fields: &Fields) -> Row {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn run_id<'a>(fields: &Fields<'a>) -> Option<Cow<'a, [u8]>> {
-    fields[RUN_ID].name().or_else(|| path_ids(fields).pop())
+    match fields[RUN_PATH] {
+        Field::Nested(_) => fields[RUN_ID].name().or_else(|| path_ids(fields).pop()),
+        _ => fields[RUN_ID].name(),
+    }
 }
 
 fn path_ids<'a>(fields: &Fields<'a>) -> Vec<Cow<'a, [u8]>> {

@@ -116,7 +116,6 @@ pub(super) struct Tally {
     pub plan: Plan,
     /// See [`Plan::members`].
     pub members: Option<RunSet>,
-    total: Totals,
     wasted: Totals,
     groups: Groups<Totals>,
     calls: Vec<Call>,
@@ -129,7 +128,6 @@ impl Tally {
             groups: Groups::new(plan.groupings(), plan.zone.clone(), None),
             plan,
             members,
-            total: Totals::default(),
             wasted: Totals::default(),
             calls: Vec::new(),
             by_run: Map::default(),
@@ -199,11 +197,8 @@ impl Tally {
     }
 
     fn sum(&mut self, labels: &Labels, rows: &[usize], items: &[Item]) {
-        for item in items {
-            self.total.add(&item.totals);
-            if item.is_wasted {
-                self.wasted.add(&item.totals);
-            }
+        for item in items.iter().filter(|item| item.is_wasted) {
+            self.wasted.add(&item.totals);
         }
         self.groups.add(labels, rows, |sums, index| sums.add(&items[index].totals));
     }
@@ -226,6 +221,10 @@ impl Tally {
             Want::Calls | Want::RunTotals(_) => (false, None),
         };
         let groups = &self.groups;
+        let mut total = Totals::default();
+        for totals in groups.sums() {
+            total.add(totals);
+        }
         let mut ranked = Vec::from_iter(groups.sums().iter().map(|totals| totals.amount).zip(0..));
         ranked.sort_unstable_by(|&(a_amount, a), &(b_amount, b)| {
             b_amount.cmp(&a_amount).then_with(|| groups.keys(a).map(missing_last).cmp(groups.keys(b).map(missing_last)))
@@ -236,12 +235,12 @@ impl Tally {
             sums: groups.sums()[group].to_sums(),
         };
         Rollup {
-            total: self.total.to_sums(),
+            total: total.to_sums(),
             groups: ranked.into_iter().map(group).collect(),
             wasted: self.wasted.to_sums(),
             duplicates,
             time_zone: self.plan.zone.name().into(),
-            budget: budget.map(|limit| Budget::new(limit, &self.total)),
+            budget: budget.map(|limit| Budget::new(limit, &total)),
             skipped,
         }
     }
