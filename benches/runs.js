@@ -32,7 +32,7 @@ async function recordRun(recorder) {
     if (call % (CALLS / 2) === 0) await run.stage(call === 0 ? 'edit' : 'test');
     run.spend(callOf(call, run.id));
   }
-  await run.end({ state: 'succeeded', commit: 'c0ffee' });
+  await run.end({ state: 'succeeded', commit: run.id.slice(0, 7) });
   await recorder.mergeDone({ runId: run.id });
 }
 

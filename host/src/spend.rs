@@ -14,7 +14,7 @@ pub use runcore::spend::{
 
 use crate::backend::folder::FileLines;
 use crate::backend::{Cursor, Durability, Stream, Tail};
-use crate::index::{Effort, SideIndex};
+use crate::index::{Effort, SideIndex, View};
 use crate::scan::Driver;
 use crate::{Context, History, IndexProgress, Indexed, Present, Text, log, now};
 
@@ -170,7 +170,7 @@ impl Ledger {
     /// read from there, and whole only if one of their calls could be a replay.
     pub(crate) fn run_totals(&self, ids: &[Text], not_before: Option<&Cursor>) -> Result<Vec<RunTotal>> {
         let mut summing = Summing::of_runs(ids, &self.pricing);
-        if self.ask_index(&mut summing) {
+        if self.index.ask_about_home(|view| answer_from(view, &mut summing)).is_some() {
             return Ok(summing.into_run_totals());
         }
         if let Some(&start) = not_before
@@ -187,15 +187,10 @@ impl Ledger {
     }
 
     fn answer(&self, mut summing: Summing) -> Result<Summing> {
-        if !self.ask_index(&mut summing) {
+        if self.index.ask(|view| answer_from(view, &mut summing)).is_none() {
             self.scan(&mut summing)?;
         }
         Ok(summing)
-    }
-
-    /// Says whether the index could answer.
-    fn ask_index(&self, summing: &mut Summing) -> bool {
-        self.index.ask(|view| Ok(summing.take_index(view)?.then_some(()))).is_some()
     }
 
     /// Gives a query that needs no log the rows after a cursor, as often as it needs them.
@@ -236,4 +231,9 @@ impl Ledger {
         }
         Ok(runs)
     }
+}
+
+/// It is `None` if the index cannot answer.
+fn answer_from(view: &View, summing: &mut Summing) -> Result<Option<()>> {
+    Ok(summing.take_index(view)?.then_some(()))
 }

@@ -10,7 +10,9 @@ use runcore::history::SummaryQuery;
 use runcore::json::from_slice;
 use runcore_host::disk::{Access, Disk};
 use runcore_host::log::{self, Rotation};
-use runcore_host::{Context, EventLog, History, Ledger, Result, ToJson, spend};
+use runcore_host::recorder::Begin;
+use runcore_host::registry::State;
+use runcore_host::{Context, EventLog, History, Ledger, Recorder, Result, ToJson, spend};
 use serde_json::{Value, json};
 use sim::{Fault, Machine, Process, at_each_operation};
 
@@ -288,4 +290,27 @@ fn only_a_foreign_change_has_the_records_read_again() {
     assert!(reads_for_the_total() > blocks);
     Handles::of(&machine.spawn()).build_index().unwrap();
     assert!(reads_for_the_total() < blocks / 2);
+}
+
+/// The sum at a run's end asks the index about the ledger alone.
+#[test]
+fn the_end_of_a_run_hides_no_edit_of_the_log() {
+    let machine = Machine::default();
+    let process = machine.spawn();
+    let handles = Handles::of(&process);
+    (0..8).for_each(|number| handles.record(number));
+    handles.build_index().unwrap();
+    let recorder = Recorder::with_context(HOME, Default::default(), process.context()).unwrap();
+    let rollup = || recorder.ledger().rollup(&Default::default()).unwrap();
+    let run = recorder.begin(&Begin::of("feature")).unwrap();
+    run.spend(&json!({ "cost": 0.5 })).unwrap();
+    let before = rollup();
+
+    let log = String::from_utf8(machine.get(LOG).unwrap()).unwrap();
+    machine.put(LOG, log.replace("no_change", "error").as_bytes());
+    run.end(State::Succeeded).unwrap();
+
+    assert_eq!(recorder.history().row_of(run.id()).unwrap().unwrap().cost_usd, Some(0.5));
+    assert!(rollup().wasted.calls > before.wasted.calls);
+    assert_eq!(rollup().to_json(), scanned(&machine)[0]);
 }

@@ -63,6 +63,14 @@ enum Hashing {
     UpTo(u64),
 }
 
+/// The inputs that an answer depends on.
+#[derive(Clone, Copy)]
+enum Inputs {
+    All,
+    /// Only the one that the index is stored beside. The others are not opened, and may be indexed out of date.
+    Home,
+}
+
 /// One side index. A clone shares its memory.
 pub(crate) struct SideIndex<I> {
     /// In the order of the indexer's inputs.
@@ -90,17 +98,31 @@ impl<I: Indexer> SideIndex<I> {
     /// Answers a question from the index, as of now. `None` means that the records must be scanned: there is no
     /// usable index, or the question gave `None` or failed.
     pub fn ask<T>(&self, question: impl FnOnce(&View) -> Result<Option<T>>) -> Option<T> {
-        self.ask_twice(|_| Ok(None), question)
+        self.answer(Inputs::All, |_| Ok(None), question)
     }
 
-    /// The same, but `early` is asked first, before the latest lines have been indexed. It must read those itself.
+    /// The same for a question that depends only on the records beside which the index is stored.
+    pub fn ask_about_home<T>(&self, question: impl FnOnce(&View) -> Result<Option<T>>) -> Option<T> {
+        self.answer(Inputs::Home, |_| Ok(None), question)
+    }
+
+    /// As [`Self::ask`], but `early` is asked first, before the latest lines are indexed. It must read those itself.
     pub fn ask_twice<T>(
         &self,
         early: impl FnOnce(&View) -> Result<Option<T>>,
         question: impl FnOnce(&View) -> Result<Option<T>>,
     ) -> Option<T> {
+        self.answer(Inputs::All, early, question)
+    }
+
+    fn answer<T>(
+        &self,
+        inputs: Inputs,
+        early: impl FnOnce(&View) -> Result<Option<T>>,
+        question: impl FnOnce(&View) -> Result<Option<T>>,
+    ) -> Option<T> {
         let answer = || {
-            let Some((manifest, view)) = self.lagging_view()? else { return Ok(None) };
+            let Some((manifest, view)) = self.lagging_view(inputs)? else { return Ok(None) };
             if let Some(answer) = early(&view)? {
                 self.remember(manifest, &view);
                 return Ok(Some(answer));
@@ -117,9 +139,9 @@ impl<I: Indexer> SideIndex<I> {
         })
     }
 
-    fn lagging_view(&self) -> Result<Option<(Manifest, View)>> {
+    fn lagging_view(&self, inputs: Inputs) -> Result<Option<(Manifest, View)>> {
         let Some((manifest, layers)) = self.open_stored()? else { return Ok(None) };
-        Ok(self.checked_view(&manifest, layers, Hashing::Allowed)?.map(|view| (manifest, view)))
+        Ok(self.checked_view(&manifest, layers, inputs, Hashing::Allowed)?.map(|view| (manifest, view)))
     }
 
     /// Indexes the latest lines in memory, unless they are too many.
@@ -163,18 +185,36 @@ impl<I: Indexer> SideIndex<I> {
 
     /// The records as they are now, with those of the layers that match them. It is `None` if finding that out would
     /// take more hashing than is allowed.
-    fn checked_view(&self, manifest: &Manifest, layers: Vec<OpenLayer>, hashing: Hashing) -> Result<Option<View>> {
+    fn checked_view(
+        &self,
+        manifest: &Manifest,
+        layers: Vec<OpenLayer>,
+        inputs: Inputs,
+        hashing: Hashing,
+    ) -> Result<Option<View>> {
         // The records are opened last, so that no layer reaches past their end.
         let checked = lock_briefly(&self.memo).and_then(|memo| memo.checked.clone());
-        let inputs = I::INPUTS.iter().zip(&self.inputs).map(|(&input, stream)| Records::open(input, stream));
-        let mut view = View { inputs: inputs.collect::<Result<_>>()?, stored: layers.len(), layers };
-        let lineages = view.lineages();
-        if let Some(checked) = checked.filter(|checked| checked.manifest == *manifest && checked.lineages == lineages) {
+        let unopened = match inputs {
+            Inputs::All => 0,
+            Inputs::Home => I::INPUTS.len() - 1,
+        };
+        let mut inputs = Vec::from_iter(I::INPUTS[..unopened].iter().copied().map(Records::unopened));
+        for (&input, stream) in I::INPUTS.iter().zip(&self.inputs).skip(unopened) {
+            inputs.push(Records::open(input, stream)?);
+        }
+        let mut view = View { inputs, stored: layers.len(), layers };
+        let still_holds = |checked: &Arc<Checked>| checked.lineages[unopened..] == view.lineages()[unopened..];
+        let checked = checked.filter(|checked| checked.manifest == *manifest).filter(still_holds);
+        let known_lineages = checked.as_ref().map_or(&manifest.lineages, |checked| &checked.lineages);
+        for (records, &lineage) in view.inputs[..unopened].iter_mut().zip(known_lineages) {
+            records.lineage = lineage;
+        }
+        if let Some(checked) = checked {
             view.truncate(checked.sound_layers);
             view.layers.extend(checked.in_memory.iter().map(|(layer, bytes)| OpenLayer::new(layer, bytes.clone())));
             return Ok(Some(view));
         }
-        for (input, lineage) in lineages.iter().enumerate() {
+        for (input, lineage) in view.lineages().iter().enumerate() {
             if manifest.lineages.get(input) == Some(lineage) {
                 continue;
             }

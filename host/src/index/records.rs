@@ -41,6 +41,11 @@ impl Records {
         Ok(Self { input, lineage, segments, starts, end, sealed_end: end - unterminated })
     }
 
+    /// Stands for an input that a question does not depend on. It has nothing new to index.
+    pub fn unopened(input: Input) -> Self {
+        Self { input, lineage: 0, segments: Vec::new(), starts: Vec::new(), end: 0, sealed_end: 0 }
+    }
+
     pub fn newest(&self) -> Option<&Segment> {
         self.segments.last()
     }

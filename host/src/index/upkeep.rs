@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Manifest;
 use super::table::Table;
 use super::view::{OpenLayer, View};
-use super::{BATCH_BYTES, Hashing, SideIndex};
+use super::{BATCH_BYTES, Hashing, Inputs, SideIndex};
 use crate::backend::IndexWriter;
 use crate::mutex::lock_briefly;
 
@@ -117,7 +117,7 @@ impl<I: Indexer> SideIndex<I> {
     /// Whether there is enough to do to be worth the writer's lock. Small records get no index at all.
     fn is_due(&self, effort: Effort) -> Result<bool> {
         let (manifest, layers) = self.open_stored()?.unwrap_or_default();
-        let Some(view) = self.checked_view(&manifest, layers, Hashing::UpTo(0))? else { return Ok(true) };
+        let Some(view) = self.checked_view(&manifest, layers, Inputs::All, Hashing::UpTo(0))? else { return Ok(true) };
         if view.lag() >= self.home().driver.context.index_step_bytes {
             return Ok(true);
         }
@@ -166,7 +166,7 @@ impl<I: Indexer> SideIndex<I> {
             manifest.lineages.clear();
         }
         let hashing = if effort == Effort::Brief { Hashing::UpTo(BRIEF_HASHING_BYTES) } else { Hashing::Allowed };
-        self.checked_view(&manifest, layers, hashing)
+        self.checked_view(&manifest, layers, Inputs::All, hashing)
     }
 
     fn catch_up(

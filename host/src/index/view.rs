@@ -72,12 +72,12 @@ impl View {
 
     /// How many bytes of records are not indexed, with any last line that lacks its line feed.
     pub fn unindexed_bytes(&self) -> u64 {
-        self.inputs.iter().map(|records| records.end).sum::<u64>().saturating_sub(self.covered_bytes())
+        self.inputs.iter().zip(self.covers()).map(|(records, covered)| records.end.saturating_sub(covered)).sum()
     }
 
     /// How many bytes of whole lines are not indexed.
     pub(super) fn lag(&self) -> u64 {
-        self.inputs.iter().map(|records| records.sealed_end).sum::<u64>().saturating_sub(self.covered_bytes())
+        self.inputs.iter().zip(self.covers()).map(|(records, covered)| records.sealed_end.saturating_sub(covered)).sum()
     }
 
     /// Keeps only the first layers.

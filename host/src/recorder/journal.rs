@@ -16,7 +16,7 @@ use super::follow::LogFollower;
 use super::indexing::Indexing;
 use super::open_run::OpenRun;
 use super::queued::Deferred;
-use crate::backend::{Backend, Durability, Stream};
+use crate::backend::{Backend, Cursor, Durability, Stream};
 use crate::mutex::locked;
 use crate::registry::{Batch, Engine, Journal, Reply};
 use crate::scan::Driver;
@@ -24,6 +24,9 @@ use crate::{Context, EventLog, History, Ledger, Present, process, spend};
 
 /// A stage is in the log at once, where runcore's readers find it. Other readers see it in the index after this long.
 const STAGE_DELAY: Duration = Duration::from_millis(250);
+
+/// Runs that begin within this time of each other share one look at the end of the ledger.
+const LEDGER_END_AGE: Duration = Duration::from_secs(1);
 
 /// Whether the log is taken for the truth about an index that has never followed it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +49,8 @@ pub(super) struct RunJournal {
     budgets: Mutex<Budgets>,
     pub has_daily_budget: bool,
     queue: Mutex<Queue>,
+    /// The end of the ledger, and when it was looked up.
+    ledger_end: Mutex<Option<(Cursor, Instant)>>,
     host: OnceLock<Option<Text>>,
 }
 
@@ -88,6 +93,7 @@ impl RunJournal {
             ledger,
             role,
             queue: Mutex::default(),
+            ledger_end: Mutex::default(),
             host: OnceLock::new(),
         })
     }
@@ -121,6 +127,17 @@ impl RunJournal {
             events.entry(id.unwrap_or_default()).or_default().push(event);
         }
         Ok(ids.iter().map(|id| row_in_log(id, events.get(id)?.iter().cloned())).collect())
+    }
+
+    /// A place at the end of the ledger, or shortly before it.
+    pub fn recent_ledger_end(&self) -> Result<Cursor> {
+        let mut known = locked(&self.ledger_end);
+        if let Some((end, _)) = known.filter(|(_, found_at)| found_at.elapsed() < LEDGER_END_AGE) {
+            return Ok(end);
+        }
+        let end = self.ledger.ledger.end()?;
+        *known = Some((end, Instant::now()));
+        Ok(end)
     }
 
     /// Appends one of a run's calls.

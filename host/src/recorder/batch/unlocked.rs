@@ -20,7 +20,7 @@ impl LogBatch<'_> {
         self.log_stages()?;
         self.sum_ending_runs()?;
         if self.begins().next().is_some() {
-            self.known.ledger_end = self.journal.ledger.ledger.end()?;
+            self.known.ledger_end = self.journal.recent_ledger_end()?;
             self.lacks.limits = self.foreseen_limits();
         }
         self.lacks.merges = !self.merge_ids().is_empty();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use runcore::registry::{Index, MAX_INDEX_BYTES, Unreadable};
 use runcore::{Error, Result};
 
-use super::store::{self, Commit, Guard, Store};
+use super::store::{self, Commit, Contents, Guard, Store};
 use crate::backend::Save;
 use crate::disk::{Disk, folder_of, follow_links, if_present, sync_ancestors};
 use crate::mutex::locked;
@@ -89,10 +89,12 @@ impl IndexFile {
     pub(crate) fn update(&self, store: &Arc<Store>, cap: usize, writer: &mut impl Update) -> Result<Option<Commit>> {
         loop {
             let target = file_to_replace(&*store.disk, &self.path)?;
-            let guard = store.lock_within(&target, writer.patience_ms())?;
+            let mut guard = store.lock_within(&target, writer.patience_ms())?;
             let stored = store::read(&*store.disk, &self.path, MAX_INDEX_BYTES, self.buffer())?;
-            // Unix frees a replaced file at its last close, which then falls outside the lock. Windows wants it closed.
-            let (before, _open) = stored.map(|stored| (stored.bytes, cfg!(unix).then_some(stored.file))).unzip();
+            let before = stored.map(|Contents { bytes, file }| {
+                guard.close_later(file);
+                bytes
+            });
             let mut index = self.parse(before.as_deref()).or_else(|fault| {
                 writer.rescue(fault, before.as_deref().unwrap_or_default(), &guard).map(|()| Index::default())
             })?;

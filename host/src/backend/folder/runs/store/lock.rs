@@ -28,6 +28,8 @@ pub struct Guard {
     pub(super) target: PathBuf,
     lock: PathBuf,
     claim: Claim,
+    /// Closed just after the lock is given up.
+    replaced: Option<Box<dyn File>>,
 }
 
 /// A lock or ticket that we made.
@@ -61,7 +63,7 @@ impl Store {
         let leftovers = self.leftovers(target);
         let lock = with_suffix(target, ".lock");
         let claim = self.acquire(target, &lock, patience_ms)?;
-        let guard = Guard { store: self.clone(), target: target.to_owned(), lock, claim };
+        let guard = Guard { store: self.clone(), target: target.to_owned(), lock, claim, replaced: None };
         self.sweep(leftovers);
         Ok(guard)
     }
@@ -178,6 +180,12 @@ impl Store {
 }
 
 impl Guard {
+    /// Takes the open file that a commit is to replace. Unix frees its blocks at the last close, which then falls
+    /// outside the lock, and before the next holder needs the disk. Windows wants it closed at once.
+    pub(crate) fn close_later(&mut self, file: Box<dyn File>) {
+        self.replaced = cfg!(unix).then_some(file);
+    }
+
     /// Whether the lock file still holds our claim.
     pub(super) fn is_ours(&self) -> io::Result<bool> {
         let opened = if_present(uninterrupted(|| self.store.disk.open(&self.lock, Access::Read)))?;
