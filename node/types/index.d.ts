@@ -66,7 +66,7 @@ export interface EventQuery {
   fields?: readonly string[];
 }
 
-/** The query of a read can be given again with its cursor. `last` is allowed only then, and holds nothing back. */
+/** To go on from a `read`, give its query again with its cursor as `from`. `last` is then ignored, and otherwise refused. */
 export interface FollowOptions extends EventQuery {
   /** `'start'`, which is the default, `'end'`, or a cursor. */
   from?: 'start' | 'end' | (string & {});
@@ -153,6 +153,7 @@ export interface SummaryQuery extends HistoryQuery {
 export interface Summary<Key = string | null> {
   groups: (Tally & { key: Key })[];
   total: Tally;
+  /** False if the log begins after `since`. */
   covered: boolean;
   skipped: Skipped;
 }
@@ -230,7 +231,10 @@ export interface SpendRow {
   [field: string]: unknown;
 }
 
-/** A row of the ledger, with the `tokens` and `cost` that a rollup counts for it. */
+/**
+ * A row of the ledger, with the `tokens` and `cost` that a rollup counts for it. These are the types of a row that
+ * runcore wrote. A row from another program may lack any key, or hold a value of another type.
+ */
 export interface Call {
   ts: string;
   model: string | null;
@@ -286,7 +290,9 @@ export interface Rollup<Key = string | null> {
   total: Sums;
   /** Largest amount first. */
   groups: (Sums & { key: Key })[];
+  /** The calls of runs that failed or were stopped. */
   wasted: Sums;
+  /** How many rows of the whole ledger do not count, because another row with their `key` stands for them. */
   duplicates: number;
   timeZone: string;
   budget?: { limit: number; spent: number; remaining: number; unpricedCalls: number };
@@ -311,9 +317,9 @@ export interface RecorderOptions {
   priceList?: PriceList;
   /** When to rotate the log. By default it only grows. */
   rotate?: Rotation;
-  /** How many ended runs of each role the index keeps. Default 50. History is not affected. */
+  /** How many ended runs of each role the run index keeps. Default 50. History is not affected. */
   maxRecords?: number;
-  /** How long a write waits for one holder of the index's lock. Default 10,000. */
+  /** How long a write waits for one holder of the run index's lock. Default 10,000. */
   lockTimeoutMs?: number;
   /** On a database, how long an owner may be without a connection before it is taken for dead. Default 30,000. */
   graceMs?: number;
@@ -437,12 +443,12 @@ export interface Pruned {
   events: number;
   calls: number;
   bytes: number;
-  /** The runs that were old enough and stayed, for a pending merge or for the sums of runs that stay. */
+  /** The runs that were old enough and stayed, for a pending merge, a recent call or the sums of runs that stay. */
   spared: number;
   dryRun: boolean;
 }
 
-/** The records of a harness: `runs.json`, `events.jsonl` and `spend-ledger.jsonl` in one folder. */
+/** The records of a harness: `runs.json`, `events.jsonl` and `spend-ledger.jsonl` in a folder, or a database. */
 export class Recorder {
   private constructor();
   /** `home` is a folder or a `postgres://` URL. This makes the folder or schema if need be, and ends the runs whose owners have died. */
@@ -455,13 +461,18 @@ export class Recorder {
   readonly recovered: RunRow[];
   /** Rejects with `over-budget` or `busy` if a limit forbids the run, which then leaves no trace. */
   begin(options: RecordedRunOptions): Promise<RecordedRun>;
-  /** For a process that works for a run which it does not own. Rejects with `unknown-run` if there is none. */
+  /** For a process that works for a run which it does not own. Rejects with `unknown-run` if no Recorder began it. */
   attach(runId: string): Promise<AttachedRun>;
   /** The account of any run, running or however old. Rejects with `unknown-run` if there is none. */
   describe(runId: string): Promise<Description>;
-  /** Each of these three gives the merge as it then stands. After a final verdict they change nothing. */
+  /** Records that the change has merged, which is final. Gives the merge as it then stands. */
   mergeDone(merge: Pick<Merge, 'runId'>): Promise<Merge>;
+  /**
+   * Records that an attempt failed. With `final: true` the run's result is `rejected`. Otherwise `reason` is required
+   * and becomes its result, and the merge stays pending. After a final verdict this changes nothing.
+   */
   mergeFailed(merge: Pick<Merge, 'runId'>, failure: { reason?: string; final?: boolean }): Promise<Merge>;
+  /** Queues another attempt, with a new commit if one is given. After a final verdict this changes nothing. */
   retryMerge(merge: Pick<Merge, 'runId'>, retry?: { commit?: string }): Promise<Merge>;
   /** The merges that have no final verdict, so that a restarted harness can go on with them. */
   pendingMerges(): Promise<Merge[]>;
@@ -469,6 +480,6 @@ export class Recorder {
   reconcile(): Promise<RunRow[]>;
   /** Removes old runs with their events and calls, while other processes go on writing. */
   prune(options: PruneOptions): Promise<Pruned>;
-  /** Ends this recorder's running runs as cancelled. Afterwards it can only be read. */
+  /** Ends this recorder's running runs as cancelled. Afterwards `begin`, verdicts and `prune` fail with `closed`. */
   close(): Promise<void>;
 }

@@ -8,9 +8,9 @@ export type Liveness = 'alive' | 'dead' | 'unknown';
 export type CancelAnswer = 'requested' | 'already-ended' | 'not-cancellable' | 'unknown-run';
 
 export interface RegistryOptions {
-  /** How many ended runs of each kind the index keeps. Default 50. */
+  /** How many ended runs of each kind the run index, `runs.json`, keeps. Default 50. */
   maxRecords?: number;
-  /** How long a write waits for one holder of the index's lock. Default 10,000. */
+  /** How long a write waits for one holder of the run index's lock. Default 10,000. */
   lockTimeoutMs?: number;
 }
 
@@ -70,7 +70,7 @@ export interface Waited {
   timedOut: boolean;
 }
 
-/** A row of the index, with any other keys that it has there. Times are epoch milliseconds. */
+/** A row of the run index, with any other keys that it has there. Times are epoch milliseconds. */
 export interface RunRow {
   id: string;
   kind: string;
@@ -89,7 +89,7 @@ export interface RunRow {
   timeoutAt?: number;
   cancelRequestedAt?: number;
   detached?: boolean;
-  /** Present if the index has the run as running. If it is `dead`, the run is shown as a failed orphan. */
+  /** Present if the run index has the run as running. If it is `dead`, the run is shown as a failed orphan. */
   owner?: Liveness;
   /** The time since a running run's last stage or call, or else since it began. */
   idleMs?: number;
