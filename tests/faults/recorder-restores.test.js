@@ -8,6 +8,7 @@ const { test } = require('node:test');
 const { Recorder, Registry } = require('runcore');
 const { lines, scratch, until } = require('../support');
 const { agent } = require('../support/agent.js');
+const { holdLock } = require('../support/registry.js');
 
 const unix = { skip: process.platform === 'win32' && 'a folder with open files cannot be moved there' };
 
@@ -131,7 +132,7 @@ test('an owner that was taken for dead is told to stop, and cannot end its run a
   assert.match(warned.mock.calls[0].arguments[0], /took its owner for dead/);
 });
 
-test('the same holds for a plain Registry', async (t) => {
+test("a plain Registry's owner that was taken for dead is told to stop, and cannot settle its run again", async (t) => {
   const home = scratch(t);
   const registry = new Registry(home);
   const run = await registry.begin('merge');
@@ -189,7 +190,7 @@ for (const [name, laterWrite] of Object.entries({
   test(`an end that cannot have the lock is logged, and ${name} settles its row`, async (t) => {
     const { recorder, home, file, storedRows } = await open(t, { lockTimeoutMs: 30 });
     const run = await recorder.begin({ role: 'qa' });
-    fs.writeFileSync(file('runs.json.lock'), `${process.pid}:0a1b2c3d`);
+    holdLock(home);
     await assert.rejects(run.end({ state: 'succeeded', commit: 'c0ffee' }), { code: 'lock-timeout' });
     assert.deepEqual(await results(recorder), [['queued', 0]]);
 
@@ -289,12 +290,12 @@ test('the index stays small with any number of roles, and each keeps its numbers
 });
 
 test('opening only to look writes nothing, waits for no lock and drops no row', async (t) => {
-  const { recorder, home, file, storedRows } = await open(t, { maxRecords: 100 });
+  const { recorder, home, storedRows } = await open(t, { maxRecords: 100 });
   await Promise.all(Array.from({ length: 70 }, () => finish(recorder, { role: 'qa' })));
   await (await Recorder.open(home)).reconcile();
   assert.equal(storedRows().length, 70);
 
-  fs.writeFileSync(file('runs.json.lock'), `${process.pid}:0a1b2c3d`);
+  holdLock(home);
   const looker = await Recorder.open(home, { lockTimeoutMs: 0 });
   assert.equal((await looker.registry.list()).length, 70);
   await looker.close();

@@ -8,14 +8,15 @@ const path = require('node:path');
 const { test } = require('node:test');
 const dsh = require('runcore/dsh');
 const { Registry } = require('runcore');
-const { newHome } = require('../support/registry.js');
+const { newDshRegistry, newHome } = require('../support/registry.js');
 
 const INDEX = JSON.stringify({ schemaVersion: 2, runs: [{ id: 'é', kind: 'merge', state: 'succeeded', startedAt: 1 }] }, null, 2);
 const unix = { skip: process.platform === 'win32' };
 
-function newPlane(home) {
+/** A registry of `runcore/dsh` that collects its warnings. */
+function newDropIn(home) {
   const warnings = [];
-  return { ...dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, warn: (warning) => warnings.push(warning) }), warnings };
+  return { ...newDshRegistry(home, { warn: (warning) => warnings.push(warning) }), warnings };
 }
 
 async function assertRegistryRefuses({ home, file, names }, expected) {
@@ -28,15 +29,15 @@ async function assertRegistryRefuses({ home, file, names }, expected) {
 
 async function assertBothRefuse(place, expected) {
   await assertRegistryRefuses(place, expected);
-  const plane = newPlane(place.home);
-  const { ok, note } = await plane.load();
-  await plane.begin('merge');
-  assert.deepEqual([ok, plane.warnings.length, place.names()], [false, 1, ['runs.json']]);
-  for (const words of [note, plane.warnings[0]]) assert.match(words, expected.message);
+  const dropIn = newDropIn(place.home);
+  const { ok, note } = await dropIn.load();
+  await dropIn.begin('merge');
+  assert.deepEqual([ok, dropIn.warnings.length, place.names()], [false, 1, ['runs.json']]);
+  for (const words of [note, dropIn.warnings[0]]) assert.match(words, expected.message);
 }
 
 test('a byte order mark and CRLF read as a clean file', async (t) => {
-  for (const open of [(home) => new Registry(home), newPlane]) {
+  for (const open of [(home) => new Registry(home), newDropIn]) {
     const { home, file, rows } = newHome(t);
     fs.writeFileSync(file, `\ufeff${INDEX.replaceAll('\n', '\r\n')}\r\n`);
     assert.equal((await new Registry(home).find('é')).state, 'succeeded');
@@ -54,10 +55,10 @@ test('UTF-16 is named: the Registry leaves it alone, and dsh keeps its bytes', a
     await assertRegistryRefuses(place, { code: 'encoding', message: /UTF-16/ });
     assert.deepEqual(fs.readFileSync(place.file), bytes);
 
-    const plane = newPlane(place.home);
-    assert.equal((await plane.load()).ok, false);
-    await plane.begin('merge');
-    assert.match(plane.warnings.join(), /UTF-16/);
+    const dropIn = newDropIn(place.home);
+    assert.equal((await dropIn.load()).ok, false);
+    await dropIn.begin('merge');
+    assert.match(dropIn.warnings.join(), /UTF-16/);
     assert.deepEqual(fs.readFileSync(`${place.file}.corrupt`), bytes);
   }
 });
@@ -108,7 +109,7 @@ test('a named pipe in the index\'s place is an error, not a wait', unix, async (
 });
 
 test('a dangling link in the index\'s place is a missing file', unix, async (t) => {
-  for (const open of [(home) => new Registry(home), newPlane]) {
+  for (const open of [(home) => new Registry(home), newDropIn]) {
     const { home, file, rows, names } = newHome(t);
     fs.symlinkSync(path.join(home, 'nowhere'), file);
     assert.deepEqual(await new Registry(home).list(), []);

@@ -8,13 +8,13 @@ const { test } = require('node:test');
 const { Recorder, Registry } = require('runcore');
 const { child, lines, scratch, until } = require('../support');
 const { agent } = require('../support/agent.js');
+const { holdLock } = require('../support/registry.js');
 
 const linux = { skip: process.platform !== 'linux' && 'it counts in /proc' };
 const unix = { skip: process.platform === 'win32' };
 const asRoot = { skip: process.getuid?.() !== 0 && 'it needs root' };
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
-const holdLock = (home) => fs.writeFileSync(path.join(home, 'runs.json.lock'), `${process.pid}:0a1b2c3d`);
 const ioCount = (name) => Number(new RegExp(`${name}: (\\d+)`).exec(fs.readFileSync('/proc/self/io', 'utf8'))[1]);
 
 test('every wait that saw its run alive gets its result, however many end at once', async (t) => {

@@ -9,26 +9,24 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Worker } = require('node:worker_threads');
-const dsh = require('runcore/dsh');
 const { Registry } = require('runcore');
 const { until } = require('../support/index.js');
-const { OWNERS, PRELUDE, newHome, start } = require('../support/registry.js');
+const { OWNERS, PRELUDE, newDshRegistry, newHome, start } = require('../support/registry.js');
 
 const UNSHARE = ['unshare', '--pid', '--fork', '--kill-child', '--mount-proc'];
 const canUnshare = spawnSync(UNSHARE[0], [...UNSHARE.slice(1), 'true']).status === 0;
 const isRoot = process.getuid?.() === 0;
 
-const newPlane = (home) => dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home });
 const backdate = (file, ms) => fs.utimesSync(file, new Date(Date.now() - ms), new Date(Date.now() - ms));
 
 /** Has both kinds of registry judge the run in a write, then lets its owner finish. */
 async function assertSurvives({ home, rows }, owner, id, liveness, wake = () => {}) {
-  const plane = newPlane(home), registry = new Registry(home);
-  await plane.load();
-  const written = await plane.begin('other');
+  const dropIn = newDshRegistry(home), registry = new Registry(home);
+  await dropIn.load();
+  const written = await dropIn.begin('other');
   assert.ok(rows().some((row) => row.id === written.id));
   await registry.begin('other');
-  assert.deepEqual([plane.find(id).state, (await registry.find(id)).owner], ['running', liveness]);
+  assert.deepEqual([dropIn.find(id).state, (await registry.find(id)).owner], ['running', liveness]);
   wake();
   owner.tell();
   assert.equal(await owner.exited, 0);
@@ -48,7 +46,7 @@ for (const [name, script] of Object.entries(OWNERS)) {
     backdate(`${file}.lock`, 1500);
 
     assert.equal((await new Registry(home).find(id)).owner, 'dead');
-    assert.match((await newPlane(home).load()).note, /^1 run\(s\) with no live owner/);
+    assert.match((await newDshRegistry(home).load()).note, /^1 run\(s\) with no live owner/);
     assert.equal(rows()[0].state, 'failed');
     bystander.tell();
     assert.equal(await bystander.hear(), 'unharmed');

@@ -7,7 +7,7 @@ const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Registry } = require('runcore');
 const { until } = require('../support/index.js');
-const { OWNERS, newHome, start } = require('../support/registry.js');
+const { OWNERS, holdLock, newHome, start } = require('../support/registry.js');
 
 test('a run goes from begin through its stages to one result', async (t) => {
   const { home } = newHome(t);
@@ -147,7 +147,7 @@ test('close aborts and cancels its own runs only', async (t) => {
 test('a write that cannot have the lock fails, reads go on, and the next write carries the change', async (t) => {
   const { home, file, rows } = newHome(t);
   const registry = new Registry(home, { lockTimeoutMs: 30 }), run = await registry.begin('merge', { timeoutMs: 50 });
-  fs.writeFileSync(`${file}.lock`, `${process.pid}:0a1b2c3d`);
+  holdLock(home);
   await assert.rejects(registry.begin('lost'), { code: 'lock-timeout', path: `${file}.lock` });
   await until(() => run.signal.aborted);
   await assert.rejects(run.settle({ state: 'succeeded' }), { code: 'lock-timeout' });

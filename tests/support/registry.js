@@ -6,6 +6,7 @@ const { once } = require('node:events');
 const fs = require('node:fs');
 const path = require('node:path');
 const readline = require('node:readline');
+const dsh = require('runcore/dsh');
 const { scratch } = require('./index.js');
 
 /** Makes `Registry` and `dsh` known to a script that runs elsewhere. */
@@ -21,6 +22,12 @@ function newHome(t) {
   const put = (runs) => fs.writeFileSync(file, JSON.stringify({ schemaVersion: 2, runs }, null, 2));
   return { home, file, rows, put, names: () => fs.readdirSync(home).sort() };
 }
+
+/** A registry of `runcore/dsh` on real files. */
+const newDshRegistry = (home, options) => dsh.newRunRegistry({ io: dsh.nodeEvolutionIo(), home, ...options });
+
+/** Locks the run index as another program would. The claim names this process, so it never goes stale. */
+const holdLock = (home) => fs.writeFileSync(path.join(home, 'runs.json.lock'), `${process.pid}:0a1b2c3d`);
 
 /** Runs the body of an async function in a child. It has `home`, `say(value)`, and `told()` to wait for `tell()`. */
 function start(t, home, body, command = [process.execPath]) {
@@ -51,4 +58,4 @@ const OWNERS = {
     say(id); await told(); await registry.settle(id, { state: 'succeeded' });`,
 };
 
-module.exports = { PRELUDE, OWNERS, newHome, start };
+module.exports = { PRELUDE, OWNERS, holdLock, newDshRegistry, newHome, start };
