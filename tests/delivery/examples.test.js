@@ -66,7 +66,9 @@ for (const page of pages.filter((name) => name !== 'docs/guide.md')) {
 
   codeBlocks(readPage(page), 'console').forEach((session, index) => {
     test(`session ${index + 1} of ${page} is what the command prints`, () => {
-      for (const [, args, output] of session.matchAll(/^\$ (?:runcore|npm start) ?(.*)\n((?:[^$].*\n)*)/gm)) {
+      const commands = [...session.matchAll(/^\$ (?:runcore|npm start) ?(.*)\n((?:[^$].*\n)*)/gm)];
+      assert.equal(commands.length, session.match(/^\$ /gm).length, 'it has a command that this test cannot run');
+      for (const [, args, output] of commands) {
         assert.equal(runcore((args || 'history examples/sample -n 7').split(' '), { cwd: ROOT }).stdout, output);
       }
     });

@@ -190,6 +190,15 @@ test('a huge text harms at most its own call', async (t) => {
   assert.equal((await registry.find(run.id)).failure, huge.slice(0, 65_536));
 });
 
+test('a call that is refused fails alone, although the calls made with it share a write', async (t) => {
+  const registry = new Registry(scratch(t));
+  const commands = ['before', 'x'.repeat(2 << 20), 'after'];
+  const begins = await Promise.allSettled(commands.map((command) => registry.begin('merge', { command })));
+  assert.deepEqual(begins.map(({ reason }) => reason?.code), [undefined, 'too-large', undefined]);
+  assert.deepEqual((await registry.list()).map(({ command }) => command).sort(), ['after', 'before']);
+  await registry.close();
+});
+
 test('anything that was thrown can be an error', async (t) => {
   const recorder = await Recorder.open(scratch(t));
   const circular = { status: 500 };
