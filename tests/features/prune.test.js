@@ -183,3 +183,50 @@ test('writers in other processes and a follower lose nothing while prunes go on'
   assert.ok(rows.every(({ costUsd }) => costUsd === 5));
   assert.deepEqual([await spent(new Ledger(path.join(archive, LEDGER))), await spent(recorder.ledger)], [450, 0]);
 });
+
+/** What other programs do to a log. Each leaves its lines in a file with another identity. */
+const COPYING = {
+  'copied and truncated'(log) {
+    fs.copyFileSync(log, `${log}.1`);
+    fs.truncateSync(log);
+  },
+  compressed(log) {
+    fs.writeFileSync(`${log}.1.gz`, gzipSync(fs.readFileSync(log)));
+    fs.rmSync(log);
+  },
+  restored(log) {
+    fs.copyFileSync(log, `${log}~`);
+    fs.renameSync(`${log}~`, log);
+  },
+};
+
+const CURSOR_PLACES = {
+  'near the end': { marksBefore: 1, marksAfter: 1 },
+  'far from the end': { marksBefore: 40, marksAfter: 200 },
+};
+
+for (const [how, copy] of Object.entries(COPYING)) {
+  for (const [where, { marksBefore, marksAfter }] of Object.entries(CURSOR_PLACES)) {
+    test(`a cursor ${where} survives prunes after its file was ${how}`, async (t) => {
+      const home = scratch(t);
+      const recorder = await open(t, home);
+      let marks = 0;
+      const mark = (count) => {
+        for (const end = marks + count; marks < end; marks++) recorder.log.append({ type: 'mark', n: marks });
+      };
+      await finished(recorder);
+      mark(marksBefore);
+      const { cursor } = await recorder.log.read();
+      mark(marksAfter);
+      for (const change of [copy, COPYING.restored]) {
+        await finished(recorder);
+        change(path.join(home, LOG));
+        await finished(recorder);
+        mark(1);
+        await recorder.prune({ before: soon() });
+        const { reset, events } = recorder.log.follow({ from: cursor, types: ['mark'] }).poll();
+        assert.deepEqual([reset, events[0].n, events.length], [false, marksBefore, marks - marksBefore]);
+      }
+    });
+  }
+}

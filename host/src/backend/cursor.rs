@@ -44,13 +44,24 @@ impl Spot {
     }
 
     /// Whether there is room for the witness before the offset.
-    pub fn is_sound(self) -> bool {
+    fn is_sound(self) -> bool {
         self.witness_bytes <= self.offset.min(WITNESS_BYTES as u64)
     }
 
     /// Whether a file has the same bytes before this offset.
     pub fn fits(self, file: &Segment) -> Result<bool> {
         Ok(self.offset <= file.end && self.read_witness(file, self.offset, self.witness_bytes)? == self)
+    }
+
+    /// Whether a file has the same bytes before another offset.
+    pub fn fits_at(self, file: &Segment, offset: u64) -> Result<bool> {
+        let moved = Self { offset, ..self };
+        Ok(moved.is_sound() && moved.fits(file)?)
+    }
+
+    /// A short hash of its offset and witness, which is the same in a copy of its file.
+    pub fn fingerprint(self) -> u32 {
+        (self.witness ^ self.offset) as u32
     }
 
     /// Whether this is the very file, and it still has those bytes.

@@ -8,6 +8,7 @@ mod index_store;
 mod memory;
 mod memory_index;
 mod memory_runs;
+mod relocation;
 mod rewrite;
 mod runs;
 mod segment;
@@ -27,7 +28,8 @@ pub use folder::Folder;
 pub use index_store::{IndexStore, IndexWriter};
 pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
-pub use rewrite::{Cuts, Editor, Relocation};
+pub use relocation::Relocation;
+pub use rewrite::{Cuts, Editor};
 use runcore::Result;
 pub use runs::{Edit, Interest, Lease, RunStore, Save};
 pub(crate) use segment::was_cut;
@@ -135,7 +137,7 @@ pub trait Lines: Debug + Send + Sync {
             Some(here) if here.is_in(&segment)? => {}
             Some(here) => {
                 let mut find = |end: Spot, _| Ok(end.is_in(&segment)?.then(|| segment.clone()));
-                let moved = rewrite::relocate(&self.relocations()?, here, &mut find)?;
+                let moved = relocation::relocate(&self.relocations()?, here, &mut find)?;
                 *reset |= moved.is_none();
                 *tail = Cursor::from(Spot::at(&segment, moved.map_or(0, |(_, offset)| offset))?).into();
             }

@@ -14,7 +14,7 @@ use super::{TRIES, open_segment};
 use crate::Context;
 use crate::backend::Segment;
 use crate::backend::cursor::{Spot, WITNESS_BYTES};
-use crate::backend::rewrite::successors;
+use crate::backend::relocation::successors;
 use crate::disk::FileId;
 
 /// Which archives a file may have.

@@ -8,7 +8,7 @@ use super::listing::Generation;
 use super::names::Name;
 use super::{Archives, LineFile, open_segment};
 use crate::backend::cursor::Spot;
-use crate::backend::rewrite::{Search, relocate, was_emptied};
+use crate::backend::relocation::{Search, relocate, was_emptied};
 use crate::backend::{Cursor, Segment, Tail, Whereabouts, again_if_cut, cut_short};
 use crate::disk::{FileId, Kind};
 
@@ -131,7 +131,9 @@ impl Listed<'_> {
 
         // Either what it had read is gone, or it is at the start of a file, where there are no bytes to search for.
         // It goes on after the previous archive, unless an identity with a birth time says more than that can.
-        let certain = by_identity.filter(|_| here.file.born != 0);
+        // A prune removes the oldest archives if it has emptied them.
+        let was_pruned = was_emptied(&self.log.relocations()?, here);
+        let certain = by_identity.filter(|_| here.file.born != 0 && !was_pruned);
         let previous_is_gone = tail.cursor.previous.is_some() && previous.is_none();
         let start = if here.has_witness() || previous_is_gone { certain.or(after_previous) } else { after_previous };
         let follows_on = match tail.cursor.previous {
@@ -140,10 +142,8 @@ impl Listed<'_> {
             // The first file of all has another identity if it was copied or compressed, or if it has been deleted.
             None => by_identity.is_some() || self.files.last().is_some_and(|oldest| archive_number(oldest).is_none()),
         };
-        // A prune removes the oldest archives if it has emptied them.
-        let follows_on = follows_on || was_emptied(&self.log.relocations()?, here.file);
         let found = self.start_at(start, tail)?;
-        *reset |= found.is_some() && !follows_on;
+        *reset |= found.is_some() && !follows_on && !was_pruned;
         Ok(found)
     }
 
@@ -160,7 +160,7 @@ impl Listed<'_> {
         self.log.open(&mut file)?.ok_or_else(|| cut_short(&file.path()))
     }
 
-    /// The file and offset of a spot: in its own file, in what a prune made of that, or in a copy.
+    /// The file and offset of a spot: in its own file, in a copy, or in what a prune made of either.
     fn find(&self, spot: Spot) -> Result<Option<(Segment, u64)>> {
         if let Some(file) = self.search(spot, Search::ByIdentity)? {
             return Ok(Some((file, spot.offset)));
@@ -168,10 +168,7 @@ impl Listed<'_> {
         if self.log.archives == Archives::None {
             return Ok(None);
         }
-        if let Some(found) = relocate(&self.log.relocations()?, spot, &mut |end, search| self.search(end, search))? {
-            return Ok(Some(found));
-        }
-        Ok(self.search(spot, Search::ByContent)?.map(|file| (file, spot.offset)))
+        relocate(&self.log.relocations()?, spot, &mut |spot, search| self.search(spot, search))
     }
 
     fn search(&self, spot: Spot, search: Search) -> Result<Option<Segment>> {

@@ -46,7 +46,9 @@ impl Appender {
             editor.before_commit()?;
             let original = Original::open(log, generation, lines)?;
             let mut draft = Draft::write(log, &original, &cuts)?;
-            journal.record(cuts.relocation(&original.lines, &draft.lines(&original)?)?)?;
+            let mut relocation = cuts.relocation(&original.lines, &draft.lines(&original)?)?;
+            relocation.link_to(&log.relocations()?, &original.lines)?;
+            journal.record(relocation)?;
             self.replace(&original, &mut draft)?;
         }
         self.remove_empty_archives()
