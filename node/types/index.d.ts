@@ -233,7 +233,7 @@ export interface SpendRow {
 
 /**
  * A row of the ledger, with the `tokens` and `cost` that a rollup counts for it. These are the types of a row that
- * runcore wrote. A row from another program may lack any key, or hold a value of another type.
+ * runcore wrote. One from another program always has `cost.amount`, but its other keys may be missing or differ.
  */
 export interface Call {
   ts: string;

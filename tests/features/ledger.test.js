@@ -182,10 +182,11 @@ test('calls gives the rows that a rollup sums, with the amounts that it counts',
     { model: 'm', key: 'k', tokens: { input: 500 }, note: 'cut \ud83e' },
     { model: 'other', cost: 2 },
   ], { prices: { m: { input: 1e-3 } } });
-  fs.appendFileSync(file, 'torn\n{"model":"m","cost":{"amount":70,"currency":"CNY"}}\n');
+  fs.appendFileSync(file, 'torn\n{"model":"m","cost":{"amount":70,"currency":"CNY"}}\n{"model":"m"}\n');
   const { calls, skipped } = await ledger.calls({ where: { model: 'm' } });
   assert.deepEqual(calls.map(({ cost, note }) => [cost.amount, cost.source, note]), [
     [0.5, 'estimated', 'cut \ud83e'],
+    [null, 'unknown', undefined],
     [null, 'unknown', undefined],
   ]);
   assert.equal(skipped.count, 2);

@@ -41,6 +41,7 @@ test('each shape gives counts that do not overlap', async (t) => {
     { inputTokens: 100, cacheReadInputTokens: 400, outputTokens: 20, totalTokens: 550 },
     { prompt_tokens: 500, prompt_cache_hit_tokens: 400, completion_tokens: 20, total_tokens: 550 },
     { prompt_tokens: 100, cached_tokens: 400, completion_tokens: 20, reasoning_tokens: 30 },
+    { input_tokens: 500, cached_input_tokens: 400, output_tokens: 50, reasoning_output_tokens: 30 },
     { input_tokens: 500, input_token_details: { cache_read: 400 }, ...reasoning },
   ]) {
     assert.deepEqual(await recorded(t, { model: 'our-own', usage }), [expected, null], JSON.stringify(usage));
@@ -125,4 +126,15 @@ test('a wrong usage is refused by name, and nothing is written', (t) => {
     assert.throws(() => new Ledger(file).append({ model: SONNET, usage }), { code: 'invalid-argument', message });
   }
   assert.equal(fs.existsSync(file), false);
+});
+
+test('what Anthropic bills beyond its totals is counted, or leaves the call unpriced', async (t) => {
+  const withStep = (type) => {
+    const iterations = [{ type, input_tokens: 9000, output_tokens: 900 }, { type: 'message', ...plain }];
+    return recorded(t, { model: SONNET, usage: { ...plain, iterations } });
+  };
+  assert.deepEqual(await withStep('compaction'), [[10_000, 1000, 0, 0, 0], 0.045]);
+  assert.deepEqual(await withStep('advisor_message'), [[1000, 100, 0, 0, 0], null]);
+  const atSpeed = (speed) => amountOf(t, { model: SONNET, usage: { ...plain, service_tier: 'standard', speed } });
+  assert.deepEqual([await atSpeed('standard'), await atSpeed('fast')], [0.0045, null]);
 });

@@ -51,7 +51,7 @@ impl Call {
     pub(super) fn new(line: &[u8], row: &Row, totals: &Totals) -> Self {
         let mut members = Raw::parse(line).and_then(Raw::members).unwrap_or_default();
         let member = |object: &str, key| Some(Raw::member(members.get(object)?.bytes(), key)?.field());
-        let stated_amount = member("cost", "amount").and_then(Field::number);
+        let stated_amount = member("cost", "amount");
         let stated_counts = Tokens::KEYS.map(|key| member("tokens", key).and_then(Field::number).unwrap_or(0.0));
 
         let estimate = (totals.unpriced_calls == 0).then(|| totals.amount.dollars());
@@ -63,7 +63,7 @@ impl Call {
         };
         let cost = Cost { amount, source, is_beyond_counts: false }.to_json_bytes();
         let tokens = totals.tokens.to_json_bytes();
-        if amount != stated_amount {
+        if stated_amount != Some(amount.map_or(Field::Null, Field::Number)) {
             members.set("cost", Raw::parse(&cost).expect("a printed cost is JSON"));
         }
         if totals.tokens.counts().map(|count| count as f64) != stated_counts {

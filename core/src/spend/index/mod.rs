@@ -33,7 +33,7 @@ pub enum Block {
 }
 
 impl Indexer for SpendIndexer {
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     /// With the log first, a build knows how each run ended before it meets its rows, and never has to move them.
     const INPUTS: &[Input] = &[Input::Log, Input::Ledger];

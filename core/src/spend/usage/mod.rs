@@ -22,7 +22,7 @@ pub(super) struct Usage {
     pub extras: Extras,
     /// What the provider says that it billed.
     pub billed: Option<Money>,
-    /// Whether it has both the input and the output. An SDK leaves out what its provider did not tell it.
+    /// Whether its counts are all that is billed. An SDK leaves out what its provider did not tell it.
     pub is_complete: bool,
     units: Units,
     service_tier: Option<String>,
@@ -55,7 +55,9 @@ impl Usage {
             cache_writes_1h: count(UsageKey::CACHE_WRITE_1H_TOKENS),
             web_searches: count(UsageKey::WEB_SEARCHES),
         };
-        let tier = ["service_tier", "serviceTier"].into_iter().find_map(|key| usage[key].as_str());
+        let named_tier = ["service_tier", "serviceTier"].into_iter().find_map(|key| usage[key].as_str());
+        // Anthropic's fast mode costs more, while its tier stays the standard one.
+        let tier = usage["speed"].as_str().filter(|&speed| speed == "fast").or(named_tier);
         Ok(Self { tokens, extras, billed: billed(usage), is_complete, units, service_tier: tier.map(str::to_owned) })
     }
 }

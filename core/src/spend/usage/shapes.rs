@@ -80,14 +80,35 @@ pub(super) fn extract(usage: &Value, call: Circumstances) -> Result<Extracted> {
     let mut units = extracted.map_err(|error| Error::invalid(format!("row.usage: {error}")))?.usage;
 
     // Where gateways, frameworks and other providers put what the shape's owner keeps elsewhere.
-    let cache_reads =
-        ["/prompt_cache_hit_tokens", "/cached_tokens", "/cache_read_input_tokens", "/input_token_details/cache_read"];
+    let cache_reads = [
+        "/prompt_cache_hit_tokens",
+        "/cached_tokens",
+        "/cached_input_tokens",
+        "/cache_read_input_tokens",
+        "/input_token_details/cache_read",
+    ];
     let cache_writes = ["/cache_creation_input_tokens", "/input_token_details/cache_creation"];
-    let reasoning = ["/reasoning_tokens", "/output_token_details/reasoning", "/output_tokens_details/reasoning_tokens"];
+    let reasoning = [
+        "/reasoning_tokens",
+        "/reasoning_output_tokens",
+        "/output_token_details/reasoning",
+        "/output_tokens_details/reasoning_tokens",
+    ];
     fill(&mut units, UsageKey::CACHE_READ_TOKENS, usage, &cache_reads);
     fill(&mut units, UsageKey::CACHE_WRITE_TOKENS, usage, &cache_writes);
     fill(&mut units, UsageKey::OUTPUT_REASONING_TOKENS, usage, &reasoning);
-    Ok(Extracted { units, total, is_complete: true })
+
+    // Anthropic bills these steps besides, and leaves them out of its totals. An advisor is another model.
+    for step in steps(usage, "compaction") {
+        for (key, count) in extract(step, call)?.units.iter() {
+            units.insert(key.clone(), units.get(key).unwrap_or(0.0) + count);
+        }
+    }
+    Ok(Extracted { units, total, is_complete: steps(usage, "advisor_message").next().is_none() })
+}
+
+fn steps<'a>(usage: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    usage["iterations"].as_array().into_iter().flatten().filter(move |step| step["type"] == kind)
 }
 
 fn from_ai_sdk(usage: &Value, mut total: Option<f64>, call: Circumstances) -> Result<Extracted> {
