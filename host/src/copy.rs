@@ -4,16 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use runcore::json::UNREAD_ARCHIVE;
 use runcore::registry::Index;
 use runcore::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Backend, Durability, Lines, RunStore, Save, Segment, Stream, redacted};
+use crate::backend::{Backend, Durability, Lines, RunStore, Save, Segment, Stream, is_url, redacted};
 use crate::index::Effort;
 use crate::recorder::{Role, backend_of};
 use crate::scan::Driver;
-use crate::{Context, History, Ledger};
+use crate::{Context, History, INDEX_FILE, LEDGER_FILE, LOG_FILE, Ledger};
 
 /// How much is read and written at a time.
 const PIECE_BYTES: u64 = 1 << 20;
@@ -65,6 +64,7 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, mut progress: impl FnM
         return Err(Error::invalid(format!("from: there are no records in {}", redacted(from))));
     }
 
+    let is_new = !to.exists();
     let destination = backend_of(to, &Default::default(), &context, Role::Keeper)?;
     let total_bytes = log.bytes_left() + ledger.bytes_left();
     let is_earlier_copy = !destination.runs().has_owners()
@@ -74,6 +74,15 @@ pub fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>, mut progress: impl FnM
     if !is_earlier_copy {
         let problem = format!("to: {} has records of its own; copy to an empty folder or database", redacted(to));
         return Err(Error::invalid(problem));
+    }
+
+    if !is_url(from) && !is_url(to) {
+        if !to.join(INDEX_FILE).exists() {
+            store_index(&*destination.runs(), &Index::default())?;
+        }
+        for name in [LOG_FILE, LEDGER_FILE, INDEX_FILE].into_iter().chain(is_new.then_some(".")) {
+            keep_as_private(&from.join(name), &to.join(name))?;
+        }
     }
 
     let left_in_log = log.bytes_left();
@@ -98,6 +107,26 @@ fn store_index(store: &dyn RunStore, index: &Index) -> Result<()> {
     })
 }
 
+/// Takes from a copy the permissions that others lack for its original, if there is one.
+#[cfg(unix)]
+fn keep_as_private(original: &Path, copy: &Path) -> Result<()> {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+    const OWNERS_OWN: u32 = 0o7700;
+    let Ok(allowed) = fs::metadata(original).map(|original| original.mode() | OWNERS_OWN) else { return Ok(()) };
+    let restrict = || {
+        let mode = fs::metadata(copy)?.mode() & 0o7777;
+        if mode & allowed == mode { Ok(()) } else { fs::set_permissions(copy, Permissions::from_mode(mode & allowed)) }
+    };
+    restrict().map_err(|cause| Error::io("set the mode of", copy, cause))
+}
+
+#[cfg(not(unix))]
+fn keep_as_private(_original: &Path, _copy: &Path) -> Result<()> {
+    Ok(())
+}
+
 /// Without them, every query would read all of the records until a Recorder opens them.
 fn build_side_indexes(backend: &dyn Backend, context: &Context) -> Result<()> {
     let stream = |lines| Stream::new(lines, Driver::new(context.clone()));
@@ -105,16 +134,6 @@ fn build_side_indexes(backend: &dyn Backend, context: &Context) -> Result<()> {
     history.keep_index(Effort::Thorough);
     Ledger::on(stream(backend.ledger()), Some(history), Default::default())?.keep_index(Effort::Thorough);
     Ok(())
-}
-
-/// Whether a segment only stands in for an archive that cannot be read.
-fn is_unread_archive(segment: &Segment) -> Result<bool> {
-    if segment.end != UNREAD_ARCHIVE.len() as u64 {
-        return Ok(false);
-    }
-    let mut bytes = vec![0; UNREAD_ARCHIVE.len()];
-    segment.read(&mut bytes, 0)?;
-    Ok(bytes == UNREAD_ARCHIVE)
 }
 
 /// The bytes of a log or ledger and its archives, as whole lines.
@@ -134,7 +153,7 @@ impl Pieces {
         let mut segments = stream.oldest_first(newest.as_ref())?;
         segments.reverse();
         for segment in &segments {
-            if is_unread_archive(segment)? {
+            if segment.is_unread_archive()? {
                 let path = segment.path().unwrap_or(Path::new("an archive"));
                 return Err(Error::in_file(ErrorCode::Encoding, path, "it cannot be read, so a copy would lack it"));
             }

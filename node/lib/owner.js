@@ -66,6 +66,15 @@ class Owner {
     return JSON.parse(await this.committed(queued));
   }
 
+  /** The answer to a read, after any warnings that the read gave. @param {Promise<string>} reading */
+  async read(reading) {
+    try {
+      return JSON.parse(await reading);
+    } finally {
+      this.reportWarnings();
+    }
+  }
+
   /** Commits until every write has its answer. It waits for the lock on a timer, because a wait in the thread pool
    * would hold a thread and delay `process.exit`. */
   async #commitAll() {

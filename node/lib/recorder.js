@@ -116,7 +116,7 @@ class Recorder {
 
   /** @param {string} runId */
   async describe(runId) {
-    return JSON.parse(await this.#recorder.describe(stringArgument('runId', runId)));
+    return this.#owner.read(this.#recorder.describe(stringArgument('runId', runId)));
   }
 
   /** @param {Pick<api.Merge, 'runId'>} merge */
@@ -135,7 +135,7 @@ class Recorder {
   }
 
   async pendingMerges() {
-    return JSON.parse(await this.#recorder.pendingMerges());
+    return this.#owner.read(this.#recorder.pendingMerges());
   }
 
   /** @param {api.PruneOptions} options */

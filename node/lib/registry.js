@@ -58,18 +58,12 @@ class Registry {
 
   /** @param {api.RunFilter} [filter] @returns {Promise<api.RunRow[]>} */
   async list(filter) {
-    return this.#answer(await this.#owner.handle.list(optionsArgument('filter', filter)));
+    return this.#owner.read(this.#owner.handle.list(optionsArgument('filter', filter)));
   }
 
   /** @param {string} id @returns {Promise<api.RunRow | undefined>} */
   async find(id) {
-    return this.#answer(await this.#owner.handle.find(stringArgument('id', id))) ?? undefined;
-  }
-
-  /** The answer to a read, after any warnings that the read gave. @param {string} json */
-  #answer(json) {
-    this.#owner.reportWarnings();
-    return JSON.parse(json);
+    return (await this.#owner.read(this.#owner.handle.find(stringArgument('id', id)))) ?? undefined;
   }
 
   /** @param {string} id @param {api.WaitOptions} [options] */

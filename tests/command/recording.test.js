@@ -233,3 +233,16 @@ commandTest("the manual's shell agent is recorded", onUnix, (t, runcore) => {
   assert.deepEqual([status, stderr], [0, '']);
   assert.equal(stdout.trim().split('\n').at(-1), /# → (.*)/.exec(script)[1]);
 });
+
+commandTest('exec does not start a program that would be stopped at once', onUnix, (t, runcore) => {
+  const home = scratch(t);
+  const { status, stdout } = runcore(['exec', '--role', 'job', '--home', home, '--budget', '0', '--', 'echo', 'ran']);
+  assert.deepEqual([status, stdout, lastRow(runcore, home).result], [75, '', 'over_budget']);
+});
+
+commandTest('record warns of a call that no budget can count', onUnix, (t, runcore) => {
+  const args = ['exec', '--role', 'job', '--home', scratch(t), '--budget', '5', '--', 'runcore', 'record'];
+  const { status, stderr } = runcore(args, { input: lines([{ model: 'unheard-of', tokens: { input: 1 } }]) });
+  assert.equal(status, 0);
+  assert.match(stderr, /unpriced.*unheard-of/);
+});

@@ -70,3 +70,14 @@ commandTest('the report keeps to its window, and charts years by month', (t, run
   const spring = textOf(runcore(['report', home, '--since', '2024-03-01', '--until', '2024-06-01']).stdout);
   assert.match(spring, /1 Mar 2024 to 31 May 2024.*Spent\|\$3\.00.*Spend by day/);
 });
+
+commandTest('the report does not take the place of records', (t, runcore) => {
+  const home = scratch(t);
+  const log = fs.readFileSync(path.join(SAMPLE, 'events.jsonl'));
+  for (const [name, records] of [['events.jsonl', '.'], ['events.jsonl.1', '.'], ['mine.jsonl', 'mine.jsonl']]) {
+    fs.writeFileSync(path.join(home, name), log);
+    const { status, stderr } = runcore(['report', records, '-o', name], { cwd: home });
+    assert.deepEqual([status, /holds records/.test(stderr)], [2, true]);
+    assert.deepEqual(fs.readFileSync(path.join(home, name)), log);
+  }
+});

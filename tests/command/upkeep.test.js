@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { scratch } = require('../support');
-const { SAMPLE, commandTest, inTerminal } = require('./support.js');
+const { SAMPLE, commandTest, inTerminal, onUnix } = require('./support.js');
 
 function copyOfSample(t) {
   const home = scratch(t);
@@ -60,4 +60,20 @@ commandTest('copy makes a folder that answers the same, and spares one with reco
   runcore(['record', other], { input: '{"cost":1}' });
   assert.equal(runcore(['copy', SAMPLE, other]).status, 2);
   assert.equal(runcore.json(['spend', other]).total.amount, 1);
+});
+
+commandTest('a copy is as private as its original', onUnix, (t, runcore) => {
+  const [home, copy] = [copyOfSample(t), path.join(scratch(t), 'copy')];
+  const modes = { '.': 0o700, 'events.jsonl': 0o600, 'spend-ledger.jsonl': 0o600, 'runs.json': 0o600 };
+  for (const [name, mode] of Object.entries(modes)) fs.chmodSync(path.join(home, name), mode);
+  assert.equal(runcore(['copy', home, copy]).status, 0);
+  for (const [name, mode] of Object.entries(modes)) assert.equal(fs.statSync(path.join(copy, name)).mode & 0o777, mode);
+});
+
+commandTest('merges and show name an archive that cannot be read', (t, runcore) => {
+  const home = copyOfSample(t);
+  fs.writeFileSync(path.join(home, 'events.jsonl.1.xz'), 'packed');
+  for (const args of [['merges', home], ['show', 'feature#43', home]]) {
+    assert.match(runcore(args).stderr, /events\.jsonl\.1\.xz: archive not read/);
+  }
 });

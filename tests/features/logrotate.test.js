@@ -131,3 +131,20 @@ test('a private log stays private when it rotates', { skip: process.platform ===
   new EventLog(file, { rotate: { bytes: 1, keep: 0 } }).append(record(1));
   assert.deepEqual([fs.statSync(file).mode & 0o777, fs.readFileSync(file, 'utf8')], [0o600, text(1)]);
 });
+
+test('an answer with no `skipped` names an archive that it could not read in a warning', async (t) => {
+  const home = scratch(t);
+  const recorder = await Recorder.open(home, { dailyBudgetUsd: 5 });
+  const run = await recorder.begin({ role: 'qa' });
+  const warnings = [];
+  t.mock.method(process, 'emitWarning', (message, { code }) => warnings.push([code, message]));
+  const calls = [() => recorder.pendingMerges(), () => recorder.describe(run.id), () => recorder.begin({ role: 'qa' })];
+  for (const [number, call] of calls.entries()) {
+    const archive = path.join(home, `${number === 0 ? 'events' : 'spend-ledger'}.jsonl.${number + 1}.xz`);
+    fs.writeFileSync(archive, 'packed');
+    await call();
+    await call();
+    assert.deepEqual(warnings.splice(0).map(([code, text]) => [code, text.includes(archive)]), [['encoding', true]]);
+  }
+  await recorder.close();
+});

@@ -23,7 +23,9 @@ pub struct Merges {
 
 impl Merges {
     pub fn run(&self) -> Result<Status> {
-        let merges = self.path.records()?.history()?.pending_merges()?;
+        let history = self.path.records()?.history()?;
+        let merges = history.pending_merges()?;
+        output::report_warnings(history.unread_archives()?);
         match self.output.format() {
             Format::Json => output::print_json(&merges)?,
             Format::Text if merges.is_empty() => output::print_line("no pending merges")?,

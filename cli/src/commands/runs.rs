@@ -72,9 +72,7 @@ impl Runs {
         if let Some(limit) = self.stuck {
             runs.retain(|run| run.idle.is_some_and(|idle| idle >= limit));
         }
-        for warning in registry.take_warnings() {
-            output::remark(&warning.to_string());
-        }
+        output::report_warnings(registry.take_warnings());
         Ok(runs)
     }
 

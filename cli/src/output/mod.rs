@@ -11,10 +11,10 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use runcore_host::Skipped;
 use runcore_host::history::{Class, RunResult};
 use runcore_host::registry::State;
 use runcore_host::spend::Budget;
+use runcore_host::{Error, Skipped};
 
 use crate::exit::{Failure, Result};
 use crate::text;
@@ -153,4 +153,10 @@ pub fn report_skipped(skipped: &Skipped) {
         format!(", from byte {} of {file}: {}", line.offset, line.reason)
     });
     remark(&format!("skipped {what}{}", first.unwrap_or_default()));
+}
+
+pub fn report_warnings(warnings: Vec<Error>) {
+    for warning in warnings {
+        remark(&warning.to_string());
+    }
 }

@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use clap::Args;
 use runcore_host::backend::is_url;
-use runcore_host::{Recorder, Text};
+use runcore_host::{INDEX_FILE, LEDGER_FILE, LOG_FILE, Recorder, Text};
 
 use super::{Files, Records};
 use crate::exit::{Failure, Result};
@@ -55,6 +55,15 @@ impl Home {
         let default = default_home();
         let is_same_folder = || Some(fs::canonicalize(&default).ok()? == fs::canonicalize(&self.0).ok()?);
         default == self.0 || is_same_folder() == Some(true)
+    }
+
+    /// Whether a file is there, and is the one that this path names or has the name of a record file or its archive.
+    pub fn may_keep_records_in(&self, file: &Path) -> bool {
+        let Ok(file) = fs::canonicalize(file) else { return false };
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_page = name.ends_with(".html");
+        let has_usual_name = [LOG_FILE, LEDGER_FILE, INDEX_FILE].iter().any(|usual| name.starts_with(usual));
+        (has_usual_name && !is_page) || fs::canonicalize(&self.0).is_ok_and(|named| named == file)
     }
 
     /// Its name for a process that may change its folder.

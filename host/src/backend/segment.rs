@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runcore::event::{Policy, Reader};
-use runcore::json::{Chunk, MAX_LINE_BYTES, first_line_offset};
+use runcore::json::{Chunk, MAX_LINE_BYTES, UNREAD_ARCHIVE, first_line_offset};
 use runcore::{Error, Result};
 
 use crate::disk::FileId;
@@ -68,6 +68,16 @@ impl Segment {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.start >= self.end
+    }
+
+    /// Whether it only stands in for an archive that cannot be read.
+    pub(crate) fn is_unread_archive(&self) -> Result<bool> {
+        if self.end != UNREAD_ARCHIVE.len() as u64 {
+            return Ok(false);
+        }
+        let mut bytes = vec![0; UNREAD_ARCHIVE.len()];
+        self.read(&mut bytes, 0)?;
+        Ok(bytes == UNREAD_ARCHIVE)
     }
 
     /// Fills the buffer, or fails.

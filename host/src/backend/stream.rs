@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use runcore::json::Reason;
 use runcore::scan::{Reducer, Route};
-use runcore::{Error, Result};
+use runcore::{Error, ErrorCode, Result};
 
 use super::{Cursor, Lines, MemoryLines, Segment};
 use crate::Context;
@@ -73,6 +74,19 @@ impl Stream {
         }
         segments.reverse();
         Ok(segments)
+    }
+
+    /// A warning for each archive that cannot be read.
+    pub fn unread_archives(&self) -> Result<Vec<Error>> {
+        let mut warnings = Vec::new();
+        for segment in self.oldest_first(self.lines.newest()?.as_ref())? {
+            if let Some(path) = segment.path()
+                && segment.is_unread_archive()?
+            {
+                warnings.push(Error::in_file(ErrorCode::Encoding, path, Reason::UnreadArchive.to_string()));
+            }
+        }
+        Ok(warnings)
     }
 
     /// The place after the last whole record of the newest segment. A caller's bytes have no such place.

@@ -5,7 +5,7 @@ use runcore::history::{
     Children, EvidenceReader, Found, LogIndex, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search,
 };
 use runcore::scan::{Flow, FnReducer, Route};
-use runcore::{Result, Text};
+use runcore::{Error, Result, Text};
 
 use super::History;
 
@@ -40,6 +40,11 @@ impl History {
             Some(pending) => Ok(pending),
             None => Ok(self.scan(Search::for_merges())?.pending_merges()),
         }
+    }
+
+    /// A warning for each archive that cannot be read, and so is missing from the answers that have no `skipped`.
+    pub fn unread_archives(&self) -> Result<Vec<Error>> {
+        self.log.unread_archives()
     }
 
     /// Every event that has one of these ids as its `runId`, in the order of the log.

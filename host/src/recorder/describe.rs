@@ -18,6 +18,7 @@ impl Recorder {
     pub fn describe(&self, run_id: impl Into<Text>) -> Result<Description> {
         let id = run_id.into();
         let index = self.engine().read()?;
+        self.journal.warn_of_unread_archives(self.engine())?;
         let events = self.history().events_of(std::slice::from_ref(&id))?;
         // The log is read last, so it has the newer word on a recorded run.
         let logged = row_in_log(&id, events.iter().cloned());

@@ -52,6 +52,8 @@ pub(super) struct RunJournal {
     /// The end of the ledger, and when it was looked up.
     ledger_end: Mutex<Option<(Cursor, Instant)>>,
     host: OnceLock<Option<Text>>,
+    /// The warnings about archives that the last look gave, so that each is given once.
+    unread_archives: Mutex<Vec<String>>,
 }
 
 /// What waits for a commit. It is never held across I/O.
@@ -95,6 +97,7 @@ impl RunJournal {
             queue: Mutex::default(),
             ledger_end: Mutex::default(),
             host: OnceLock::new(),
+            unread_archives: Mutex::default(),
         })
     }
 
@@ -127,6 +130,21 @@ impl RunJournal {
             events.entry(id.unwrap_or_default()).or_default().push(event);
         }
         Ok(ids.iter().map(|id| row_in_log(id, events.get(id)?.iter().cloned())).collect())
+    }
+
+    /// Names the archives that cannot be read, for an answer that has no `skipped` to do so.
+    pub fn warn_of_unread_archives(&self, engine: &Engine) -> Result<()> {
+        if engine.store.is_remote() {
+            return Ok(());
+        }
+        let mut warnings = self.history.unread_archives()?;
+        warnings.extend(self.ledger.ledger.unread_archives()?);
+        let messages = warnings.iter().map(Error::to_string).collect();
+        let given = std::mem::replace(&mut *locked(&self.unread_archives), messages);
+        for warning in warnings.into_iter().filter(|warning| !given.contains(&warning.to_string())) {
+            engine.warn(warning);
+        }
+        Ok(())
     }
 
     /// A place at the end of the ledger, or shortly before it.

@@ -166,6 +166,7 @@ impl Recorder {
     ///
     /// If the log cannot be read.
     pub fn pending_merges(&self) -> Result<Vec<Merge>> {
+        self.journal.warn_of_unread_archives(self.engine())?;
         self.history().pending_merges()
     }
 
@@ -196,7 +197,7 @@ impl Recorder {
         self.queue_merge_update(run_id.into(), MergeUpdate::Retried(retry))?.wait()
     }
 
-    /// Ends its running runs as cancelled, and frees its caches and descriptors. Afterwards it can only be read.
+    /// Ends its running runs as cancelled, and frees its caches and descriptors. Later runs and verdicts are refused.
     ///
     /// # Errors
     ///

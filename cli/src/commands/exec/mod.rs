@@ -107,6 +107,12 @@ impl Exec {
             }
         };
 
+        output::report_warnings(recorder.registry().take_warnings());
+        if let Ok(Some(reason)) = run.stop_reason() {
+            output::remark(&format!("not starting {}: {}", self.command[0].display(), in_words(reason)));
+            end(ending_for(reason));
+            return Ok(REFUSED);
+        }
         let child = match self.spawn(&home, &run) {
             Ok(child) => child,
             Err(error) => {
@@ -205,10 +211,14 @@ fn in_words(reason: StopReason) -> &'static str {
 /// A program that exits with 0 after it was stopped for a limit or a cancel has tidied up, and has not succeeded.
 fn ending(exit: ExitStatus, stop: Option<Stop>) -> Ending {
     match stop {
-        Some(Stop::Records(reason @ StopReason::Cancelled)) => Ending::because(State::Cancelled, in_words(reason)),
-        Some(Stop::Records(reason)) => Ending::because(State::Failed, in_words(reason)),
+        Some(Stop::Records(reason)) => ending_for(reason),
         _ if exit.success() => State::Succeeded.into(),
         Some(Stop::Signal) => Ending::because(State::Cancelled, system::describe(exit)),
         None => Ending::because(State::Failed, system::describe(exit)),
     }
+}
+
+fn ending_for(reason: StopReason) -> Ending {
+    let state = if reason == StopReason::Cancelled { State::Cancelled } else { State::Failed };
+    Ending::because(state, in_words(reason))
 }

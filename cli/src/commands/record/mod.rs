@@ -53,6 +53,7 @@ impl Record {
         let mut items = Items::new(io::stdin().lock());
         let mut status = Status::DONE;
         while let Some(item) = items.next().map_err(|error| Failure::io("read standard input", error))? {
+            output::report_warnings(recorder.registry().take_warnings());
             let row = item.text.map_err(String::from).and_then(|json| self.row_of(&json));
             let problem = match row {
                 Ok(row) => match account.add(&row) {
@@ -66,6 +67,7 @@ impl Record {
             status = Status::ALERT;
         }
         recorder.close()?;
+        output::report_warnings(recorder.registry().take_warnings());
         Ok(status)
     }
 

@@ -40,6 +40,11 @@ impl Report {
         if self.output.is_none() && io::stdout().is_terminal() {
             return Err(Failure::new("-o is missing: name the file to write, as in -o report.html"));
         }
+        if let Some(file) = &self.output
+            && self.path.home()?.may_keep_records_in(file)
+        {
+            return Err(Failure::new(format!("-o names {}, which holds records; name another file", file.display())));
+        }
         let calendar = self.window.zone.calendar()?;
         let facts = Facts::gather(&self.path.records()?, &self.window, &calendar)?;
         let page = page::render(&self.title, &facts, &calendar).into_string();

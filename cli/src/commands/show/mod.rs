@@ -35,6 +35,7 @@ impl Show {
         let recorder = self.path.records()?.visitor()?;
         let id = records::find_id(&self.id, recorder.registry(), recorder.history())?;
         let description = recorder.describe(id.ok_or_else(|| records::unknown_run(&self.id))?)?;
+        output::report_warnings(recorder.registry().take_warnings());
         let calendar = self.zone.calendar()?;
         match self.output.format() {
             Format::Json => output::print_json(&description)?,

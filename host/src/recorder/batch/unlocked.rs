@@ -123,6 +123,7 @@ impl LogBatch<'_> {
             self.read_numbers(u64::MAX)?;
         }
         if !lacks.limits.is_empty() {
+            journal.warn_of_unread_archives(self.engine)?;
             self.known.checked_limits.extend(lacks.limits);
             self.known.spent_limits = journal.check_limits(&mut journal.budgets(), &self.known.checked_limits)?;
         }
