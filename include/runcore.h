@@ -21,7 +21,7 @@
  * Threads
  *   Any number of threads may use a handle or an answer at once through functions that take it as `const`. The others,
  *   which are a follower's calls and each `_free`, need it to themselves. A large read uses threads of its own, and they
- *   end with the call. No signal handler is installed.
+ *   end with the call. Only a recorder on a database keeps a thread, until it is closed. No signal handler is installed.
  *
  * fork and dlclose
  *   In a forked child, a call on an inherited handle fails with RUNCORE_CLOSED. The child should `exec`, or free every
@@ -60,7 +60,7 @@ typedef struct runcore_registry runcore_registry;
 // A run that this process owns. After a failed write the change is remembered, and any later write stores it.
 typedef struct runcore_run runcore_run;
 
-// A registry, a log and a ledger in one folder, which together follow each run to its verdict and cost.
+// A registry, a log and a ledger in one folder or database, which together follow each run to its verdict and cost.
 typedef struct runcore_recorder runcore_recorder;
 
 // A recorder's run that this process owns.
@@ -75,9 +75,9 @@ typedef enum {
   RUNCORE_OK = 0,
   // An argument is wrong. The message names it.
   RUNCORE_INVALID_ARGUMENT = 1,
-  // The operating system refused a file operation.
+  // A file operation failed, or a request to a database did.
   RUNCORE_IO = 2,
-  // A file is not UTF-8.
+  // A file is UTF-16, and not UTF-8.
   RUNCORE_ENCODING = 3,
   // Input is past a documented limit.
   RUNCORE_TOO_LARGE = 4,
@@ -87,13 +87,13 @@ typedef enum {
   RUNCORE_LOCK_TIMEOUT = 6,
   // No run has this id.
   RUNCORE_UNKNOWN_RUN = 7,
-  // The handle has been closed, or belongs to the process that forked this one.
+  // The handle has been closed or belongs to the process that forked this one, or the run has ended.
   RUNCORE_CLOSED = 8,
   // runcore_registry_interrupt stopped a wait.
   RUNCORE_INTERRUPTED = 9,
   // A bug in runcore.
   RUNCORE_INTERNAL = 10,
-  // As many runs of the kind are alive as `maxConcurrent` allows.
+  // As many runs of the kind are alive as `maxConcurrent` allows, or another prune or index build is under way.
   RUNCORE_BUSY = 11,
   // A budget that covers the run is spent.
   RUNCORE_OVER_BUDGET = 12,
@@ -712,7 +712,7 @@ void runcore_row_follower_free(runcore_row_follower *follower);
 
 // The ledger in a file. The file and its folder are made by the first append.
 //
-// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite}}, priceList}; prices are in dollars for a token
+// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite, cacheWrite1h, webSearch}}, priceList}, in dollars
 runcore_status runcore_ledger_new(const char *file, const char *options, runcore_ledger **out);
 
 // A copy of a ledger in memory, which can only be summed.
@@ -872,7 +872,7 @@ runcore_status runcore_recorder_reconcile(const runcore_recorder *recorder, runc
 // options: {before, archive, dryRun}
 runcore_status runcore_recorder_prune(const runcore_recorder *recorder, const char *options, runcore_pruned **out);
 
-// Ends this recorder's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.
+// Ends this recorder's running runs as cancelled, and refuses later runs and verdicts. A failed close can be repeated.
 runcore_status runcore_recorder_close(const runcore_recorder *recorder);
 
 // Frees a recorder without closing it: its runs go on until they end or are freed.

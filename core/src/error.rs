@@ -14,9 +14,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorCode {
     /// An argument is wrong. The message names it.
     InvalidArgument,
-    /// The operating system refused a file operation.
+    /// A file operation failed, or a request to a database did.
     Io,
-    /// A file is not UTF-8.
+    /// A file is UTF-16, and not UTF-8.
     Encoding,
     /// Input is past a documented limit.
     TooLarge,

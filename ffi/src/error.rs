@@ -17,9 +17,9 @@ pub enum runcore_status {
     RUNCORE_OK = 0,
     /// An argument is wrong. The message names it.
     RUNCORE_INVALID_ARGUMENT = 1,
-    /// The operating system refused a file operation.
+    /// A file operation failed, or a request to a database did.
     RUNCORE_IO = 2,
-    /// A file is not UTF-8.
+    /// A file is UTF-16, and not UTF-8.
     RUNCORE_ENCODING = 3,
     /// Input is past a documented limit.
     RUNCORE_TOO_LARGE = 4,
@@ -29,13 +29,13 @@ pub enum runcore_status {
     RUNCORE_LOCK_TIMEOUT = 6,
     /// No run has this id.
     RUNCORE_UNKNOWN_RUN = 7,
-    /// The handle has been closed, or belongs to the process that forked this one.
+    /// The handle has been closed or belongs to the process that forked this one, or the run has ended.
     RUNCORE_CLOSED = 8,
     /// runcore_registry_interrupt stopped a wait.
     RUNCORE_INTERRUPTED = 9,
     /// A bug in runcore.
     RUNCORE_INTERNAL = 10,
-    /// As many runs of the kind are alive as `maxConcurrent` allows.
+    /// As many runs of the kind are alive as `maxConcurrent` allows, or another prune or index build is under way.
     RUNCORE_BUSY = 11,
     /// A budget that covers the run is spent.
     RUNCORE_OVER_BUDGET = 12,

@@ -19,7 +19,7 @@ typedef struct runcore_registry runcore_registry;
 // A run that this process owns. After a failed write the change is remembered, and any later write stores it.
 typedef struct runcore_run runcore_run;
 
-// A registry, a log and a ledger in one folder, which together follow each run to its verdict and cost.
+// A registry, a log and a ledger in one folder or database, which together follow each run to its verdict and cost.
 typedef struct runcore_recorder runcore_recorder;
 
 // A recorder's run that this process owns.

@@ -12,7 +12,7 @@ use crate::handle::{self, get, runcore_ledger};
 
 /// The ledger in a file. The file and its folder are made by the first append.
 ///
-/// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite}}, priceList}; prices are in dollars for a token
+/// options: {prices: {MODEL: {input, output, cacheRead, cacheWrite, cacheWrite1h, webSearch}}, priceList}, in dollars
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_ledger_new(
     file: Utf8,

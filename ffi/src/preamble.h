@@ -21,7 +21,7 @@
  * Threads
  *   Any number of threads may use a handle or an answer at once through functions that take it as `const`. The others,
  *   which are a follower's calls and each `_free`, need it to themselves. A large read uses threads of its own, and they
- *   end with the call. No signal handler is installed.
+ *   end with the call. Only a recorder on a database keeps a thread, until it is closed. No signal handler is installed.
  *
  * fork and dlclose
  *   In a forked child, a call on an inherited handle fails with RUNCORE_CLOSED. The child should `exec`, or free every

@@ -196,7 +196,7 @@ pub extern "C" fn runcore_recorder_prune(
     guard(|| fill(out, || get("recorder", recorder)?.prune(&options.options("options")?).map(hand_out)))
 }
 
-/// Ends this recorder's running runs as cancelled. Afterwards it can only read. If this fails it can be called again.
+/// Ends this recorder's running runs as cancelled, and refuses later runs and verdicts. A failed close can be repeated.
 #[unsafe(no_mangle)]
 pub extern "C" fn runcore_recorder_close(recorder: Option<&runcore_recorder>) -> runcore_status {
     guard(|| get("recorder", recorder)?.close())

@@ -2,6 +2,9 @@
 
 #define _XOPEN_SOURCE 700
 
+// The work is done inside the assertions.
+#undef NDEBUG
+
 #include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
