@@ -69,13 +69,17 @@ impl Usage {
         let time = UNIX_EPOCH.checked_add(Duration::from_millis(call.time as u64))?;
         let mut request = PriceRequest::new(model, &self.units).with_timestamp(time);
         request.provider_id = call.provider.or_else(|| implied_provider(model));
-        request = match call.service_tier.or(self.service_tier.as_deref()) {
+        let tier = call.service_tier.or(self.service_tier.as_deref());
+        // The library gives the standard price for a tier that it does not know, and a fast one costs far more.
+        let standard_price =
+            if tier == Some("fast") { Some(calculator.calculate(&request).ok()?.total_price) } else { None };
+        request = match tier {
             None | Some("standard" | "default") => request,
             Some("batch") => request.with_price_context("processing", "batch"),
             Some(tier) => request.with_price_context("service_tier", tier),
         };
         let price = calculator.calculate(&request).ok()?;
-        if self.lacks_a_rate(&price) {
+        if self.lacks_a_rate(&price) || standard_price == Some(price.total_price) {
             return None;
         }
         // The library charges nothing for a unit that has no price.
