@@ -103,7 +103,8 @@ SELECT run_id AS id, coalesce(start, ending) ->> 'source' AS role,
        CASE WHEN ending ->> 'result' = 'queued' AND merge ->> 'type' <> 'merge_queued'
          THEN coalesce(merge ->> 'result', 'queued') ELSE ending ->> 'result' END AS result,
        runcore.count_of(ending -> 'durationMs') AS duration_ms, runcore.count_of(ending -> 'tokens') AS tokens,
-       runcore.number_of(ending -> 'costUsd') AS cost_usd, ending ->> 'commit' AS commit,
+       runcore.number_of(ending -> 'costUsd') AS cost_usd,
+       coalesce(merge ->> 'commit', ending ->> 'commit') AS commit,
        ending ->> 'summary' AS summary, ending ->> 'error' AS error, start -> 'meta' AS meta
 FROM story
 WHERE start IS NOT NULL OR ending IS NOT NULL;

@@ -193,10 +193,13 @@ test('the records agree with the model, through kills', (t, url) => (
 
 test('an exit stores what is queued, and does not wait for a server that is away', async (t, url) => {
   const exitOnInput = async (home) => {
-    const run = await (await require('runcore').Recorder.open(home)).begin({ role: 'qa' });
+    const recorder = await require('runcore').Recorder.open(home);
+    const run = await recorder.begin({ role: 'qa' });
+    const attached = await recorder.attach(run.id);
     console.log('"begun"');
     await require('node:events').once(process.stdin, 'data');
     run.spend({ cost: 1 });
+    attached.spend({ cost: 2 });
     process.exit();
   };
   const proxy = await proxyTo(url);
@@ -207,7 +210,7 @@ test('an exit stores what is queued, and does not wait for a server that is away
   for (const worker of workers) worker.stdin.write('exit');
   const exits = Promise.all(workers.map((worker) => worker.answer()));
   assert.deepEqual(await Promise.race([exits, sleep(10_000, 'hung', { ref: false })]), ['begun', 'begun']);
-  assert.equal((await (await open(t, url)).ledger.rollup()).total.amount, 1);
+  assert.equal((await (await open(t, url)).ledger.rollup()).total.amount, 3);
 });
 
 test('a call gives up on a server that has fallen silent', async (t, url) => {

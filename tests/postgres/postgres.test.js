@@ -150,7 +150,9 @@ test('the views agree with the library', async (t, url, server) => {
   first.spend({ tokens: { input: 1 }, cost: 5, key: 'corrected' });
   first.spend({ tokens: { input: 2 }, cost: 1, key: 'corrected' });
   first.spend({ tokens: { input: 3 }, cost: 2, key: 'shared' });
-  await recorder.mergeDone(await first.end({ state: 'succeeded', commit: 'c0de' }));
+  const merge = await first.end({ state: 'succeeded', commit: 'c0de' });
+  await recorder.mergeFailed(merge, { reason: 'merge_conflict' });
+  await recorder.mergeDone(await recorder.retryMerge(merge, { commit: 'beef' }));
   const second = await recorder.begin({ role: 'qa', model: 'big', parentRunId: first.id });
   second.spend({ tokens: { input: 3 }, cost: 2, key: 'shared' });
   second.spend({ tokens: { input: 4 }, cost: 4, key: 'corrected' });
@@ -162,6 +164,7 @@ test('the views agree with the library', async (t, url, server) => {
   assert.equal(sums, [total.calls, total.amount, total.tokens.input, total.calls].join('|'));
   const runs = 'SELECT role, number, result, cost_usd, is_running, parent_run_id FROM runcore.runs ORDER BY role';
   assert.equal(server.psql(url, runs), `feature|1|changed|3|f|\nqa|1|||t|${first.id}`);
+  assert.equal(server.psql(url, 'SELECT commit FROM runcore.runs WHERE NOT is_running'), 'beef');
   const types = (await recorder.log.read()).events.map((event) => event.type);
   assert.deepEqual(server.psql(url, 'SELECT type FROM runcore.events ORDER BY position').split('\n'), types);
 });

@@ -15,7 +15,7 @@ use super::budgets::{Budgets, DailyBudget};
 use super::follow::LogFollower;
 use super::indexing::Indexing;
 use super::open_run::OpenRun;
-use super::queued::Deferred;
+use super::queued::Unstaged;
 use crate::backend::{Backend, Cursor, Durability, Stream};
 use crate::mutex::locked;
 use crate::registry::{Batch, Engine, Journal, Reply};
@@ -49,6 +49,7 @@ pub(super) struct RunJournal {
     budgets: Mutex<Budgets>,
     pub has_daily_budget: bool,
     queue: Mutex<Queue>,
+    pub unstaged: Mutex<Unstaged>,
     /// The end of the ledger, and when it was looked up.
     ledger_end: Mutex<Option<(Cursor, Instant)>>,
     host: OnceLock<Option<Text>>,
@@ -68,7 +69,8 @@ pub(super) struct Queue {
     pub saved_at: Option<Instant>,
     /// Whether it has logged a stage since.
     pub has_unsaved_stage: bool,
-    pub deferred: Deferred,
+    /// On a database, the queued lines that a budget would have counted if they had a price.
+    pub unpriced: Vec<(Record, Vec<u8>)>,
 }
 
 impl Queue {
@@ -95,6 +97,7 @@ impl RunJournal {
             ledger,
             role,
             queue: Mutex::default(),
+            unstaged: Mutex::default(),
             ledger_end: Mutex::default(),
             host: OnceLock::new(),
             unread_archives: Mutex::default(),

@@ -3,29 +3,30 @@
 //! With [`Context::queues_appends`](crate::Context::queues_appends), a spend only queues its line. What would need the
 //! network is put off until the host calls [`Recorder::store_queued_calls`] on another thread.
 
+use std::sync::Arc;
 use std::task::Waker;
 
 use runcore::json::Chunk;
 use runcore::recorder::Record;
+use runcore::registry::Index;
 use runcore::spend::charges;
 use runcore::{Error, ErrorCode, Result};
 
 use super::journal::RunJournal;
+use super::run::stage_in;
 use super::{Attached, Recorder};
 use crate::backend::{Cursor, Interest, Later, Subscription};
+use crate::mutex::locked;
 use crate::registry::Journal;
 
 /// How many bytes of attached runs' calls may wait for their stage.
 const MOST_UNSTAGED_BYTES: usize = 64 << 20;
 
-/// What has been put off.
+/// The calls of attached runs, whose stage only the index knows.
 #[derive(Default)]
-pub(super) struct Deferred {
-    /// The calls of attached runs, whose stage only the index knows.
-    unstaged: Vec<UnstagedCall>,
-    unstaged_bytes: usize,
-    /// The lines that a budget would have counted if they had a price.
-    unpriced: Vec<(Record, Vec<u8>)>,
+pub(super) struct Unstaged {
+    calls: Vec<UnstagedCall>,
+    bytes: usize,
 }
 
 struct UnstagedCall {
@@ -44,7 +45,7 @@ impl RunJournal {
         self.append_call(line)?;
         let is_covered = self.has_daily_budget || record.has_budget();
         if is_covered && charges(Chunk::new(line), &self.ledger.pricing).contains(&None) {
-            self.queue().deferred.unpriced.push((record.clone(), line.to_vec()));
+            self.queue().unpriced.push((record.clone(), line.to_vec()));
         }
         Ok(())
     }
@@ -55,12 +56,12 @@ impl Attached {
     pub(super) fn defer_spend(&self, row: &[u8], now: f64) -> Result<()> {
         let journal = &self.recorder.journal;
         self.record.spend_line(row, None, &journal.ledger.pricing, now)?;
-        let deferred = &mut journal.queue().deferred;
-        if deferred.unstaged_bytes > MOST_UNSTAGED_BYTES {
+        let mut unstaged = locked(&journal.unstaged);
+        if unstaged.bytes > MOST_UNSTAGED_BYTES {
             return Err(Error::new(ErrorCode::TooLarge, "the queue is full; wait for the earlier calls to be stored"));
         }
-        deferred.unstaged_bytes += row.len();
-        deferred.unstaged.push(UnstagedCall { record: self.record.clone(), row: row.to_vec(), now });
+        unstaged.bytes += row.len();
+        unstaged.calls.push(UnstagedCall { record: self.record.clone(), row: row.to_vec(), now });
         Ok(())
     }
 }
@@ -80,9 +81,12 @@ impl Recorder {
     /// Waits until the calls that have been recorded are stored, and stops the runs whose budgets they have spent.
     pub fn store_queued_calls(&self) -> Result<()> {
         let journal = &self.journal;
-        let staged = self.queue_unstaged_calls();
+        let waiting = locked(&journal.unstaged).calls.len();
+        // A call is not lost for want of its stage.
+        let index = if waiting > 0 { self.engine().read().unwrap_or_default() } else { Arc::default() };
+        let staged = self.queue_unstaged_calls(waiting, &index);
         journal.ledger.ledger.lines.sync()?;
-        let unpriced = std::mem::take(&mut journal.queue().deferred.unpriced);
+        let unpriced = std::mem::take(&mut journal.queue().unpriced);
         for (record, line) in unpriced {
             journal.warn_of_unpriced(self.engine(), &mut journal.budgets(), &record, &line);
         }
@@ -91,26 +95,23 @@ impl Recorder {
         staged
     }
 
-    fn queue_unstaged_calls(&self) -> Result<()> {
+    /// Queues the first of the calls that wait for their stage. The mutex is held until they are in the queue, so that
+    /// an exit finds each in one place or the other.
+    fn queue_unstaged_calls(&self, most: usize, index: &Index) -> Result<()> {
         let journal = &self.journal;
-        let mut queue = journal.queue();
-        let calls = std::mem::take(&mut queue.deferred.unstaged);
-        queue.deferred.unstaged_bytes = 0;
-        drop(queue);
-        if calls.is_empty() {
-            return Ok(());
+        let Unstaged { calls, bytes } = &mut *locked(&journal.unstaged);
+        let mut outcome = Ok(());
+        for UnstagedCall { record, row, now } in calls.drain(..most.min(calls.len())) {
+            *bytes -= row.len();
+            let line = record.spend_line(&row, stage_in(index, &record.id), &journal.ledger.pricing, now);
+            outcome = outcome.and(line.and_then(|line| journal.queue_call(&record, &line)));
         }
-        // A call is not lost for want of its stage.
-        let index = self.engine().read().unwrap_or_default();
-        for UnstagedCall { record, row, now } in calls {
-            let stage = super::run::stage_in(&index, &record.id);
-            journal.queue_call(&record, &record.spend_line(&row, stage, &journal.ledger.pricing, now)?)?;
-        }
-        Ok(())
+        outcome
     }
 
     /// Stores what it can at once, and fails the calls that still wait for the server. The process is exiting.
     pub fn abandon(&self) {
+        let _ = self.queue_unstaged_calls(usize::MAX, &Index::default());
         self.engine().store.abandon();
     }
 
