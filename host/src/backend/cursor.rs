@@ -103,7 +103,7 @@ impl Spot {
 pub struct Cursor {
     /// `None` is before the oldest file.
     pub(super) here: Option<Spot>,
-    /// A spot in the archive before that file, which tells where to go on should the file vanish.
+    /// A spot in an archive before that file, which tells where to go on should the file vanish.
     pub(super) previous: Option<Spot>,
 }
 

@@ -28,6 +28,7 @@ pub use folder::Folder;
 pub use index_store::{IndexStore, IndexWriter};
 pub use memory::Memory;
 pub(crate) use memory::MemoryLines;
+use relocation::Moved;
 pub use relocation::Relocation;
 pub use rewrite::{Cuts, Editor};
 use runcore::Result;
@@ -139,7 +140,8 @@ pub trait Lines: Debug + Send + Sync {
                 let mut find = |end: Spot, _| Ok(end.is_in(&segment)?.then(|| segment.clone()));
                 let moved = relocation::relocate(&self.relocations()?, here, &mut find)?;
                 *reset |= moved.is_none();
-                *tail = Cursor::from(Spot::at(&segment, moved.map_or(0, |(_, offset)| offset))?).into();
+                let offset = if let Some(Moved::To(_, offset)) = moved { offset } else { 0 };
+                *tail = Cursor::from(Spot::at(&segment, offset)?).into();
             }
             None => tail.move_to(Spot::start_of(segment.id)),
         }

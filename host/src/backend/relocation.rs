@@ -27,6 +27,20 @@ pub struct Relocation {
     /// The result of an earlier relocation that the old segment was a copy of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     copy_of: Option<Cursor>,
+    /// Whether the old segment had the identity of an earlier result, but had been cut and filled again since.
+    #[serde(default)]
+    was_refilled: bool,
+    /// The end of the nearest older segment that has lines left, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) older_end: Option<Cursor>,
+}
+
+/// Where a spot is now.
+pub(super) enum Moved {
+    /// At this offset of this segment.
+    To(Segment, u64),
+    /// Every line before it has been removed, so whatever is there comes after it.
+    BeforeAll,
 }
 
 impl Relocation {
@@ -37,32 +51,41 @@ impl Relocation {
             last_spots.push(Spot::at(old, offset)?.fingerprint());
             end = old.part(old.start..offset - 1).line_end()?;
         }
-        Ok(Self { from: Spot::end_of(old)?.into(), to: Spot::end_of(new)?.into(), steps, last_spots, copy_of: None })
+        let from = Spot::end_of(old)?.into();
+        let to = Spot::end_of(new)?.into();
+        Ok(Self { from, to, steps, last_spots, copy_of: None, was_refilled: false, older_end: None })
     }
 
-    /// Joins it to the earlier relocations, if the result of one was copied or compressed to make the old segment.
+    /// Finds out by content which result of the earlier relocations the old segment continues.
     pub(super) fn link_to(&mut self, earlier: &[Self], old: &Segment) -> Result<()> {
         for end in earlier.iter().rev().map(Self::new_end).filter(|end| end.has_witness()) {
+            let is_same_file = end.file.is(old.id);
             if end.fits(old)? {
-                self.copy_of = (!end.file.is(old.id)).then(|| end.into());
+                self.copy_of = (!is_same_file).then(|| end.into());
                 break;
             }
+            self.was_refilled |= is_same_file;
         }
         Ok(())
     }
 
+    fn is_of_copy(&self, file: FileId) -> bool {
+        self.copy_of.and_then(|end| end.here).is_some_and(|end| end.file.is(file))
+    }
+
     /// Whether the old segment was this file, or a copy of it.
     fn replaced(&self, file: FileId) -> bool {
-        self.old_end().file.is(file) || self.copy_of.and_then(|end| end.here).is_some_and(|end| end.file.is(file))
+        self.old_end().file.is(file) || self.is_of_copy(file)
+    }
+
+    /// Whether the old segment started with the lines that an earlier relocation left in this file.
+    fn continues(&self, file: FileId) -> bool {
+        (self.old_end().file.is(file) && !self.was_refilled) || self.is_of_copy(file)
     }
 
     /// Whether a spot was after one of the old segment's last lines.
     fn remembers(&self, spot: Spot) -> bool {
         self.last_spots.contains(&spot.fingerprint())
-    }
-
-    fn may_have_moved(&self, spot: Spot) -> bool {
-        self.replaced(spot.file) || self.remembers(spot)
     }
 
     /// The end of the old segment.
@@ -90,11 +113,11 @@ impl Relocation {
     }
 }
 
-/// The segments that have taken one another's place since the one at `first` was replaced, oldest first.
-fn chain(relocations: &[Relocation], first: usize) -> impl Iterator<Item = &Relocation> {
-    let mut file = relocations[first].old_end().file;
-    relocations[first..].iter().filter(move |relocation| {
-        let is_next = relocation.replaced(file);
+/// The relocations that one segment has gone through, from the one at `first` on, each with its index.
+fn chain(relocations: &[Relocation], first: usize) -> impl Iterator<Item = (usize, &Relocation)> {
+    let mut file = FileId::default();
+    relocations.iter().enumerate().skip(first).filter(move |&(index, relocation)| {
+        let is_next = index == first || relocation.continues(file);
         if is_next {
             file = relocation.new_end().file;
         }
@@ -105,13 +128,7 @@ fn chain(relocations: &[Relocation], first: usize) -> impl Iterator<Item = &Relo
 /// The end of every segment that has stood in for this one, oldest first.
 pub(super) fn successors(relocations: &[Relocation], file: FileId) -> impl Iterator<Item = Spot> {
     let first = relocations.iter().rposition(|relocation| relocation.old_end().file.is(file));
-    first.into_iter().flat_map(|first| chain(relocations, first)).map(Relocation::new_end)
-}
-
-/// Whether every line of the segment that a spot was in has been removed.
-pub(super) fn was_emptied(relocations: &[Relocation], spot: Spot) -> bool {
-    let first = relocations.iter().rposition(|relocation| relocation.may_have_moved(spot));
-    first.and_then(|first| chain(relocations, first).last()).is_some_and(|last| last.new_end().offset == 0)
+    first.into_iter().flat_map(|first| chain(relocations, first)).map(|(_, relocation)| relocation.new_end())
 }
 
 /// How hard to look for the segment that a spot is in.
@@ -123,60 +140,53 @@ pub(super) enum Search {
     ByContent,
 }
 
-/// The segment and offset of a spot whose file is gone: in a copy of that file, or in what a rewrite made of either.
-/// `find` looks among today's segments.
-pub(super) fn relocate(
-    relocations: &[Relocation],
-    spot: Spot,
-    find: &mut dyn FnMut(Spot, Search) -> Result<Option<Segment>>,
-) -> Result<Option<(Segment, u64)>> {
-    // An identity alone counts last, since a file keeps it when it is cut, and a new file may be given it.
-    let mut by_identity = None;
-    for first in (0..relocations.len()).filter(|&index| relocations[index].may_have_moved(spot)) {
-        let Some((segment, offset)) = follow(chain(relocations, first), spot.offset, find)? else { continue };
-        if relocations[first].remembers(spot) || spot.fits_at(&segment, offset)? {
-            return Ok(Some((segment, offset)));
-        }
-        by_identity.get_or_insert((segment, offset));
-    }
+/// Looks among today's segments for the one that a spot is in.
+type Find<'a> = &'a mut dyn FnMut(Spot, Search) -> Result<Option<Segment>>;
+
+/// Finds a spot whose file is gone: in a copy of that file, or in what a rewrite made of either.
+pub(super) fn relocate(relocations: &[Relocation], spot: Spot, find: Find) -> Result<Option<Moved>> {
     if let Some(copy) = find(spot, Search::ByContent)? {
-        return Ok(Some((copy, spot.offset)));
+        return Ok(Some(Moved::To(copy, spot.offset)));
     }
-    Ok(relocate_by_witness(relocations, spot, find)?.or(by_identity))
-}
-
-/// The same for a spot far from the end of a file that was copied before it was rewritten. Only the witness can tell
-/// which relocation moved it.
-fn relocate_by_witness(
-    relocations: &[Relocation],
-    spot: Spot,
-    find: &mut dyn FnMut(Spot, Search) -> Result<Option<Segment>>,
-) -> Result<Option<(Segment, u64)>> {
-    let may_have_held = |&index: &usize| spot.has_witness() && spot.offset <= relocations[index].old_end().offset;
-    for first in (0..relocations.len()).rev().filter(may_have_held).take(MOST_GUESSES) {
-        if let Some((segment, offset)) = follow(chain(relocations, first), spot.offset, find)?
-            && spot.fits_at(&segment, offset)?
+    if let Some(first) = relocations.iter().rposition(|relocation| relocation.remembers(spot)) {
+        return follow(relocations, first, spot, find);
+    }
+    // An identity counts only after the witness, since a file keeps it when it is cut, and a new file may be given it.
+    let has_identity = |&index: &usize| relocations[index].replaced(spot.file);
+    let is_long_enough = |&index: &usize| spot.has_witness() && spot.offset <= relocations[index].old_end().offset;
+    let by_identity = (0..relocations.len()).filter(has_identity);
+    let guesses = (0..relocations.len()).rev().filter(is_long_enough).take(MOST_GUESSES);
+    let mut likeliest = None;
+    for first in by_identity.chain(guesses) {
+        let moved = follow(relocations, first, spot, find)?;
+        if let Some(Moved::To(segment, offset)) = &moved
+            && spot.fits_at(segment, *offset)?
         {
-            return Ok(Some((segment, offset)));
+            return Ok(moved);
         }
+        likeliest = likeliest.or(moved.filter(|_| has_identity(&first)));
     }
-    Ok(None)
+    Ok(likeliest)
 }
 
-/// Maps an offset through a chain, up to the first of its segments that is still there.
-fn follow<'a>(
-    chain: impl Iterator<Item = &'a Relocation>,
-    mut offset: u64,
-    find: &mut dyn FnMut(Spot, Search) -> Result<Option<Segment>>,
-) -> Result<Option<(Segment, u64)>> {
-    let mut chain = chain.peekable();
-    while let Some(step) = chain.next() {
+/// Maps a spot through a chain, up to the first of its segments that is still there.
+fn follow(relocations: &[Relocation], first: usize, spot: Spot, find: Find) -> Result<Option<Moved>> {
+    let mut offset = spot.offset;
+    let mut chain = chain(relocations, first).peekable();
+    while let Some((index, step)) = chain.next() {
         offset = step.map(offset);
+        // The start of a segment has no witness to find it by, but the end of the one before is the same place.
+        if spot.has_witness() && offset == 0 {
+            let Some(older_end) = step.older_end.and_then(|end| end.here) else { return Ok(Some(Moved::BeforeAll)) };
+            if let Some(moved) = relocate(&relocations[index + 1..], older_end, find)? {
+                return Ok(Some(moved));
+            }
+        }
         let search = if chain.peek().is_some() { Search::ByIdentity } else { Search::ByContent };
         if let Some(segment) = find(step.new_end(), search)? {
             // The last lines may not have been carried over yet.
             let offset = offset.min(segment.end);
-            return Ok(Some((segment, offset)));
+            return Ok(Some(Moved::To(segment, offset)));
         }
     }
     Ok(None)

@@ -81,7 +81,10 @@ impl Tail {
             }
             let start = self.cursor.offset().max(file.start);
             let end = match next {
-                Some(next) if start >= file.end => {
+                Some(mut next) if start >= file.end => {
+                    if file.is_empty() {
+                        next.cursor.previous = self.cursor.previous;
+                    }
                     *self = next;
                     continue;
                 }

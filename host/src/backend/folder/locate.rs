@@ -8,7 +8,7 @@ use super::listing::Generation;
 use super::names::Name;
 use super::{Archives, LineFile, open_segment};
 use crate::backend::cursor::Spot;
-use crate::backend::relocation::{Search, relocate, was_emptied};
+use crate::backend::relocation::{Moved, Search, relocate, successors};
 use crate::backend::{Cursor, Segment, Tail, Whereabouts, again_if_cut, cut_short};
 use crate::disk::{FileId, Kind};
 
@@ -21,7 +21,7 @@ impl LineFile {
         if here.has_witness() && first_archive.is_none_or(|id| id.born != 0 && !id.is(newest.id)) {
             return Ok(Cursor { here: Some(here), previous: first_archive.map(Spot::start_of) });
         }
-        let previous = self.before(Some(newest.id)).next().transpose()?;
+        let previous = first_with_lines(self.before(Some(newest.id)))?;
         Ok(Cursor { here: Some(here), previous: previous.as_ref().map(Spot::end_of).transpose()? })
     }
 
@@ -94,6 +94,11 @@ fn archive_number(file: &Generation) -> Option<u64> {
     if let Name::Numbered(number) = file.name { Some(number) } else { None }
 }
 
+/// An empty archive, which logrotate makes by default, has no bytes to be recognised by.
+fn first_with_lines(mut files: impl Iterator<Item = Result<Segment>>) -> Result<Option<Segment>> {
+    files.find(|file| !file.as_ref().is_ok_and(Segment::is_empty)).transpose()
+}
+
 /// A follower at the start of a file.
 fn start_of(file: &Generation, previous: Option<&Segment>) -> Result<Tail> {
     let cursor = Cursor { here: Some(Spot::start_of(file.id)), previous: previous.map(Spot::end_of).transpose()? };
@@ -109,18 +114,20 @@ struct Listed<'a> {
 impl Listed<'_> {
     fn locate(&self, tail: &mut Tail, reset: &mut bool) -> Result<Option<Whereabouts>> {
         let Some(here) = tail.cursor.here else { return self.start_at(self.oldest(), tail) };
-        let by_identity = self.position(here.file);
-        if (here.has_witness() || by_identity.is_none())
-            && let Some((file, offset)) = self.find(here)?
-        {
-            return self.resume(file, offset, tail).map(Some);
-        }
-
-        let previous = match tail.cursor.previous {
-            Some(spot) => self.find(spot)?.and_then(|(file, _)| self.position(file.id)),
+        // At the start of a file there are no bytes to search for, so there the previous archive says more.
+        let own_file = match self.find(here)? {
+            Some(Moved::BeforeAll) => return self.start_at(self.oldest(), tail),
+            Some(Moved::To(file, offset)) if offset > 0 => return self.resume(file, offset, tail).map(Some),
+            Some(Moved::To(file, _)) => self.position(file.id),
             None => None,
         };
-        let after_previous = previous.map_or(self.oldest(), |position| position.checked_sub(1));
+        let previous = match tail.cursor.previous.map(|spot| self.find(spot)).transpose()?.flatten() {
+            Some(Moved::BeforeAll) if !here.has_witness() => return self.start_at(self.oldest(), tail),
+            Some(Moved::To(file, _)) => self.position(file.id),
+            Some(Moved::BeforeAll) | None => None,
+        };
+        let after_previous = self.next_with_lines(previous)?;
+        let by_identity = own_file.or(self.position(here.file));
         if by_identity.is_none()
             && self.log.archives != Archives::None
             && let Some(file) = self.log.open_renamed(here)?
@@ -129,26 +136,38 @@ impl Listed<'_> {
             return Ok(Some(Whereabouts { file, next }));
         }
 
-        // Either what it had read is gone, or it is at the start of a file, where there are no bytes to search for.
-        // It goes on after the previous archive, unless an identity with a birth time says more than that can.
-        // A prune removes the oldest archives if it has emptied them.
-        let was_pruned = was_emptied(&self.log.relocations()?, here);
-        let certain = by_identity.filter(|_| here.file.born != 0 && !was_pruned);
-        let previous_is_gone = tail.cursor.previous.is_some() && previous.is_none();
-        let start = if here.has_witness() || previous_is_gone { certain.or(after_previous) } else { after_previous };
+        // Either what it had read is gone, or it is at the start of a file. It goes on after the previous archive if it
+        // knows which that is, and otherwise where an identity with a birth time says.
+        let knows_previous = previous.is_some() || (!here.has_witness() && tail.cursor.previous.is_none());
+        let certain = own_file.filter(|_| here.has_witness()).or(by_identity.filter(|_| here.file.born != 0));
+        let start = if knows_previous { after_previous } else { certain.or(after_previous) };
         let follows_on = match tail.cursor.previous {
-            _ if here.has_witness() => false,
+            _ if here.has_witness() => own_file.is_some(),
             Some(_) => previous.is_some() || start == by_identity,
-            // The first file of all has another identity if it was copied or compressed, or if it has been deleted.
-            None => by_identity.is_some() || self.files.last().is_some_and(|oldest| archive_number(oldest).is_none()),
+            // The first file of all has another identity if it was pruned, copied or compressed, or has been deleted.
+            None => {
+                by_identity.is_some()
+                    || self.files.last().is_some_and(|oldest| archive_number(oldest).is_none())
+                    || successors(&self.log.relocations()?, here.file).next().is_some()
+            }
         };
         let found = self.start_at(start, tail)?;
-        *reset |= found.is_some() && !follows_on && !was_pruned;
+        *reset |= found.is_some() && !follows_on;
         Ok(found)
     }
 
     fn oldest(&self) -> Option<usize> {
         self.files.len().checked_sub(1)
+    }
+
+    /// The first file with lines after this one, or of all. If there is none, it is the newest.
+    fn next_with_lines(&self, older: Option<usize>) -> Result<Option<usize>> {
+        for position in (0..older.unwrap_or(self.files.len())).rev() {
+            if position == 0 || !self.open(position)?.is_empty() {
+                return Ok(Some(position));
+            }
+        }
+        Ok(None)
     }
 
     fn position(&self, id: FileId) -> Option<usize> {
@@ -160,10 +179,10 @@ impl Listed<'_> {
         self.log.open(&mut file)?.ok_or_else(|| cut_short(&file.path()))
     }
 
-    /// The file and offset of a spot: in its own file, in a copy, or in what a prune made of either.
-    fn find(&self, spot: Spot) -> Result<Option<(Segment, u64)>> {
+    /// Where a spot is: in its own file, in a copy, or in what a prune made of either.
+    fn find(&self, spot: Spot) -> Result<Option<Moved>> {
         if let Some(file) = self.search(spot, Search::ByIdentity)? {
-            return Ok(Some((file, spot.offset)));
+            return Ok(Some(Moved::To(file, spot.offset)));
         }
         if self.log.archives == Archives::None {
             return Ok(None);
@@ -190,7 +209,7 @@ impl Listed<'_> {
     }
 
     fn start_of(&self, position: usize) -> Result<Tail> {
-        let previous = (position + 1 < self.files.len()).then(|| self.open(position + 1)).transpose()?;
+        let previous = first_with_lines((position + 1..self.files.len()).map(|older| self.open(older)))?;
         start_of(&self.files[position], previous.as_ref())
     }
 
@@ -207,12 +226,8 @@ impl Listed<'_> {
     fn resume(&self, file: Segment, offset: u64, tail: &mut Tail) -> Result<Whereabouts> {
         let position = self.position(file.id).expect("it was opened from this listing");
         let here = Spot::at(&file, offset)?;
-        let start = if here.has_witness() { None } else { Some(self.start_of(position)?) };
         let found = self.whereabouts(position, file)?;
-        match start {
-            Some(start) => *tail = start,
-            None => tail.move_to(here),
-        }
+        tail.move_to(here);
         tail.archive_number = archive_number(&self.files[position]);
         Ok(found)
     }

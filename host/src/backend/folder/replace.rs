@@ -22,7 +22,7 @@ use super::rotate::create_like;
 use super::{Appender, LineFile, open_segment};
 use crate::backend::cursor::Spot;
 use crate::backend::rewrite::copy;
-use crate::backend::{Cuts, Editor, Segment};
+use crate::backend::{Cursor, Cuts, Editor, Segment};
 use crate::disk::{Access, File, Stat, folder_of, follow_links, if_present, sync_dir, uninterrupted};
 
 /// How often in a row a draft catches up with a file that keeps growing.
@@ -36,11 +36,15 @@ impl Appender {
         let leftover = draft_path(log)?;
         if_present(uninterrupted(|| log.context.disk.remove(&leftover)))
             .map_err(|error| Error::io("remove", &leftover, error))?;
+        let mut older_end = None;
         for mut generation in log.generations()?.into_iter().rev() {
             let Some(lines) = log.open(&mut generation)? else { continue };
             let lines = if generation.name == Name::Live { lines.whole_records()? } else { lines };
             let cuts = Cuts::find(&lines, editor)?;
             if cuts.is_empty() {
+                if !lines.is_empty() && !lines.is_unread_archive()? {
+                    older_end = Some(Spot::end_of(&lines)?);
+                }
                 continue;
             }
             editor.before_commit()?;
@@ -48,6 +52,8 @@ impl Appender {
             let mut draft = Draft::write(log, &original, &cuts)?;
             let mut relocation = cuts.relocation(&original.lines, &draft.lines(&original)?)?;
             relocation.link_to(&log.relocations()?, &original.lines)?;
+            relocation.older_end = older_end.map(Cursor::from);
+            older_end = Some(relocation.new_end()).filter(|end| end.has_witness()).or(older_end);
             journal.record(relocation)?;
             self.replace(&original, &mut draft)?;
         }

@@ -1,0 +1,100 @@
+'use strict';
+// A saved cursor keeps its place while prunes and other programs change the log's files.
+
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { test } = require('node:test');
+const { gzipSync } = require('node:zlib');
+const { Recorder } = require('runcore');
+const { scratch, seeded } = require('../support');
+
+/** A Recorder's log, and all that may happen to it. Marks are the events that no prune removes. */
+async function changingLog(t) {
+  const home = scratch(t);
+  const live = path.join(home, 'events.jsonl');
+  const recorder = await Recorder.open(home);
+  t.after(() => recorder.close().catch(() => {}));
+  const running = [];
+  let marks = 0;
+  let year = 2000;
+  const archives = () => fs.readdirSync(home).filter((name) => /^events\.jsonl-\d+$/.test(name));
+  const nextArchive = () => `${live}-${++year}0101`;
+  const changes = {
+    mark: () => recorder.log.append({ type: 'mark', n: marks++ }),
+    begin: async () => running.push(await recorder.begin({ role: 'qa' })),
+    end: () => running.shift()?.end({ state: 'succeeded' }),
+    run: async () => (await recorder.begin({ role: 'qa' })).end({ state: 'succeeded' }),
+    prune: () => recorder.prune({ before: Date.now() + 60_000 }),
+    rename() {
+      fs.renameSync(live, nextArchive());
+      fs.writeFileSync(live, '');
+    },
+    copytruncate() {
+      fs.copyFileSync(live, nextArchive());
+      fs.truncateSync(live);
+    },
+    compress() {
+      for (const file of archives().map((name) => path.join(home, name))) {
+        fs.writeFileSync(`${file}.gz`, gzipSync(fs.readFileSync(file)));
+        fs.rmSync(file);
+      }
+    },
+    restore() {
+      fs.copyFileSync(live, path.join(home, 'backup'));
+      fs.renameSync(path.join(home, 'backup'), live);
+    },
+  };
+
+  let cursor = 'start';
+  let delivered = 0;
+  /** Checks that a follower from the saved cursor gets each new mark once, and saves its cursor. */
+  function poll(story) {
+    const follower = recorder.log.follow({ from: cursor, types: ['mark'] });
+    const got = [];
+    for (let more = true; more;) {
+      const batch = follower.poll();
+      assert.equal(batch.reset, false, story);
+      got.push(...batch.events.map(({ n }) => n));
+      more = batch.more;
+    }
+    assert.deepEqual(got, Array.from({ length: marks - delivered }, (_, index) => delivered + index), story);
+    delivered = marks;
+    cursor = follower.cursor;
+  }
+
+  return async (steps) => {
+    for (const step of steps) await (step === 'poll' ? poll(steps.join(' ')) : changes[step]());
+  };
+}
+
+for (const copying of ['copytruncate', 'rename compress', 'restore']) {
+  for (const [where, before, after] of [['near', 1, 1], ['far from', 40, 200]]) {
+    test(`a cursor ${where} the end survives ${copying}, and prunes after that`, async (t) => {
+      const play = await changingLog(t);
+      const story = `run ${'mark '.repeat(before)}poll ${'mark '.repeat(after)}`
+        + `run ${copying} run mark prune run restore run mark prune poll`;
+      await play(story.split(' '));
+    });
+  }
+}
+
+for (const story of [
+  'run poll copytruncate mark run prune',
+  'poll mark copytruncate run prune',
+  'mark rename rename poll mark copytruncate compress',
+  'run copytruncate poll mark prune copytruncate',
+  'mark begin copytruncate end poll prune mark copytruncate',
+  'mark rename run rename poll mark copytruncate run prune compress',
+]) {
+  test(`a cursor survives: ${story}`, async (t) => (await changingLog(t))(`${story} poll`.split(' ')));
+}
+
+test('a cursor survives seeded sequences of all of those', async (t) => {
+  const steps = 'mark mark run run begin end prune prune poll poll rename copytruncate compress restore'.split(' ');
+  for (let seed = 1; seed <= 25; seed++) {
+    const random = seeded(seed);
+    const story = Array.from({ length: 16 }, () => random.pick(...steps));
+    await t.test(`seed ${seed}`, async (t) => (await changingLog(t))(['mark', 'poll', ...story, 'poll']));
+  }
+});
