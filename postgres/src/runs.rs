@@ -111,6 +111,7 @@ impl Revision {
                 None => index.remove(id),
             }
         }
+        index.sort();
         Ok(Self { index: Arc::new(index), version, ..self })
     }
 }
@@ -243,7 +244,12 @@ impl Database {
                     return unchanged.map(drop);
                 }
             };
-            let after = if saves_index { Arc::new(index) } else { Arc::clone(&before.index) };
+            let after = if saves_index {
+                index.sort();
+                Arc::new(index)
+            } else {
+                Arc::clone(&before.index)
+            };
             let difference = Difference::new(&before.index, &after, &lines);
             let mut receipts = locked(&state.spare_receipts).pop().unwrap_or_default();
             let stored = self.store_runs(connection, &difference, receipts.next(), &mut retries);

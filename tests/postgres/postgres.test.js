@@ -33,6 +33,20 @@ test('a run that one handle records is there for another', async (t, url) => {
   assert.deepEqual((await reader.describe(run.id)).meta, { ticket: 7 });
 });
 
+test('every handle lists runs of the same millisecond in one order', async (t, url) => {
+  const writer = await open(t, url);
+  const runs = await Promise.all(Array.from({ length: 40 }, () => writer.begin({ role: 'qa' })));
+  const early = await open(t, url);
+  await early.registry.list();
+  for (const run of runs.reverse()) await run.end({ state: 'succeeded' });
+  const late = await open(t, url);
+
+  const listed = await writer.registry.list();
+  assert.ok(new Set(listed.map((row) => row.startedAt)).size < listed.length, 'no two runs began together');
+  assert.deepEqual(await early.registry.list(), listed);
+  assert.deepEqual(await late.registry.list(), listed);
+});
+
 test('text stays text, with NULs and half surrogates', async (t, url, server) => {
   const text = "'); DROP SCHEMA runcore CASCADE; -- \0 \ud83e \\u0000 🤔";
   const run = await (await open(t, url)).begin({ role: text, meta: { text } });

@@ -63,6 +63,16 @@ impl Index {
         }
     }
 
+    /// Orders the rows by start, run number and id. A store that keeps each row by itself has no order of its own, and
+    /// its readers would otherwise disagree about runs that began in the same millisecond.
+    pub fn sort(&mut self) {
+        self.entries_mut().sort_by(|_, a, _, b| {
+            newest_first(b.started_at, a.started_at)
+                .then_with(|| a.run_number().cmp(&b.run_number()))
+                .then_with(|| a.id[..].cmp(&b.id[..]))
+        });
+    }
+
     /// The rows that were added or changed since this index was cloned from `earlier`. A store that keeps each row by
     /// itself writes only these.
     pub fn changed_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Row> {
