@@ -21,6 +21,13 @@ impl Indexing {
         Self { history, ledger, step_bytes: context.index_step_bytes, appended_bytes: AtomicU64::new(0) }
     }
 
+    /// Makes the first step come at a random point. A fleet that starts together would otherwise leave the indexes
+    /// behind by a step for each of its processes, and then all try to catch up at once.
+    pub fn stagger(&self) {
+        let (random, _) = uuid::Uuid::new_v4().as_u64_pair();
+        self.appended_bytes.store((random >> 32) % self.step_bytes.max(1), Ordering::Relaxed);
+    }
+
     /// Builds an index that is missing, and does the large merges that no `end` should wait for.
     pub fn on_open(&self) {
         self.keep_up(Effort::Thorough);

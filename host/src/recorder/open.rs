@@ -91,10 +91,14 @@ impl Recorder {
 
     fn assemble(backend: &dyn Backend, options: &Options, context: &Context, role: Role) -> Result<Self> {
         let mut context = context.clone();
-        if backend.runs().is_remote() {
+        let is_remote = backend.runs().is_remote();
+        if is_remote {
             context.index_step_bytes *= REMOTE_INDEX_STEPS;
         }
         let journal = Arc::new(RunJournal::new(backend, options, &context, role)?);
+        if is_remote {
+            journal.indexing.stagger();
+        }
         let registry = Registry::on_store(backend.runs(), &options.registry(), Some(journal.clone()))?;
         if role == Role::Keeper {
             journal.indexing.on_open();
