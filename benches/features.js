@@ -10,7 +10,7 @@ const assert = require('node:assert');
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
-const { generate, runWorkload } = require('./inputs.js');
+const { generate, runWorkload, syncRecords } = require('./inputs.js');
 const { median, row, table, time } = require('./report.js');
 
 const ROOT = path.join(__dirname, '..');
@@ -108,15 +108,6 @@ function buildDrivers(scratch) {
 
   const node = [process.execPath, NODE_DRIVER];
   return { Rust: [path.join(built, 'driver')], C: [cDriver], Node: node, 'Drop-in': node };
-}
-
-/** Waits until a folder's records are on disk, so that no sample pays for writing them. @param {string} home */
-function syncRecords(home) {
-  for (const name of [LOG, LEDGER]) {
-    const descriptor = fs.openSync(path.join(home, name), 'r');
-    fs.fsyncSync(descriptor);
-    fs.closeSync(descriptor);
-  }
 }
 
 /** A log, a ledger and a run index as the three packages write them, with no side index.

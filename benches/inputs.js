@@ -105,7 +105,16 @@ function archive(from, to) {
   });
 }
 
+/** Waits until a folder's records are on disk, so that no sample pays for writing them. @param {string} home */
+function syncRecords(home) {
+  for (const name of ['events.jsonl', 'spend-ledger.jsonl']) {
+    const descriptor = fs.openSync(path.join(home, name), 'r');
+    fs.fsyncSync(descriptor);
+    fs.closeSync(descriptor);
+  }
+}
+
 /** Loads a rival. They are installed only for the benchmarks, so the type checker must not look for them. */
 const rival = require('node:module').createRequire(__filename);
 
-module.exports = { rival, runWorkload, generate, reshape, archive, SHAPES };
+module.exports = { rival, runWorkload, syncRecords, generate, reshape, archive, SHAPES };

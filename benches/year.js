@@ -5,7 +5,7 @@ const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
 const { Ledger, Recorder } = require('../node/lib/index.js');
-const { runWorkload } = require('./inputs.js');
+const { runWorkload, syncRecords } = require('./inputs.js');
 const { median, ratio, row, table, time } = require('./report.js');
 const { inTurns, meanTime } = require('./timing.js');
 
@@ -25,6 +25,7 @@ function yearFolder(scratch, seed) {
   const home = path.join(scratch, `365-days-${seed}`);
   if (!fs.existsSync(`${home}.json`)) {
     fs.writeFileSync(`${home}.json`, runWorkload('recorder-year.cjs', home, '--seed', seed, '--end', YEAR_END));
+    syncRecords(home);
   }
   return home;
 }
