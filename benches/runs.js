@@ -9,9 +9,10 @@ const { Recorder } = require('../node/lib/index.js');
 const { rival } = require('./inputs.js');
 const { median, ratio, row, table, time } = require('./report.js');
 const { inTurns } = require('./timing.js');
-const { yearFolder } = require('./year.js');
+const { YEAR_END, yearFolder } = require('./year.js');
 
 const CALLS = 20;
+const DAY_MS = 86_400_000;
 
 /** @param {number} number @param {string} runId */
 function callOf(number, runId) {
@@ -194,11 +195,10 @@ async function limits(scratch, seed) {
   await Promise.all([plain.close(), limited.close()]);
 
   const recorder = await Recorder.open(home);
-  const { rows } = await recorder.history.rows({ until: '1d' });
   const times = [];
-  for (let number = 0; number < 200; number++) {
-    const { runId } = rows[Math.floor((number * rows.length) / 200)];
-    times.push(await timed(() => recorder.describe(String(runId))));
+  for (let daysBack = 1; daysBack <= 200; daysBack++) {
+    const { rows } = await recorder.history.rows({ until: YEAR_END - daysBack * DAY_MS, last: 1 });
+    times.push(await timed(() => recorder.describe(String(rows[0].runId))));
   }
   table('Describing a run of that year', 'Median', 'Slowest of 200', 'Target');
   row(time(median(times)), time(Math.max(...times)), 'under 5 ms');

@@ -153,7 +153,8 @@ impl Logs {
 /// Gives `work` the rows a few at a time, on any thread, and `take` what that makes, in order on this one. Putting a
 /// week's rows into words takes as long as finding them, and `take` is usually JavaScript, which has work of its own.
 pub fn in_pieces<T: Send>(rows: &Rows, work: impl Fn(Range<usize>) -> T + Sync, take: impl FnMut(T) -> Flow) -> Flow {
-    const ROWS_AT_ONCE: usize = 512;
+    // The text of this many rows is a large object to V8, which its young collector does not copy.
+    const ROWS_AT_ONCE: usize = 2048;
     in_batches(rows.count(), ROWS_AT_ONCE, work, take)
 }
 
