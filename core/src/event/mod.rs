@@ -32,6 +32,11 @@ use crate::{Error, Result, Text};
 /// What a reader that goes backwards through a log wants next.
 pub type Flow = ControlFlow<()>;
 
+/// How many lines to make room for, given some of a log.
+pub(crate) fn likely_lines(bytes: &[u8]) -> usize {
+    (bytes.len() / 160).min(4096)
+}
+
 /// When a line was written and how long it is: what decides where a backward read stops.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Mark {

@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::legacy;
+use super::{legacy, likely_lines};
 use crate::Text;
 
 /// With more names than this, looking for each costs as much as parsing.
@@ -15,7 +15,6 @@ pub(crate) struct Prefilter {
 }
 
 /// The lines of a chunk that must be parsed, joined.
-#[derive(Default)]
 pub(super) struct Candidates {
     pub bytes: Vec<u8>,
     /// Where each line starts here, and where it does in the chunk.
@@ -45,10 +44,14 @@ impl Prefilter {
 
     /// The lines that have one of the texts, and those that have a zero or do not start and end as an object does.
     pub(super) fn candidates(&self, chunk: &[u8]) -> Candidates {
-        let mut hits: Vec<usize> = self.needles.iter().flat_map(|needle| needle.find_iter(chunk)).collect();
+        // Vectors that grow from nothing make the threads of a scan wait for each other in the allocator.
+        let likely_lines = likely_lines(chunk);
+        let mut hits = Vec::with_capacity(likely_lines);
+        hits.extend(self.needles.iter().flat_map(|needle| needle.find_iter(chunk)));
         hits.sort_unstable();
         let mut hits = hits.into_iter().peekable();
-        let mut candidates = Candidates::default();
+        let mut candidates =
+            Candidates { bytes: Vec::with_capacity(chunk.len() / 4), starts: Vec::with_capacity(likely_lines) };
         let mut start = 0;
         let mut has_zero = false;
         for at in memchr::memchr2_iter(b'\n', 0, chunk).chain([chunk.len()]) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::prefilter::Prefilter;
 use super::projection::Projection;
-use super::{Event, Head, Mark, Policy, envelope, legacy};
+use super::{Event, Head, Mark, Policy, envelope, legacy, likely_lines};
 use crate::json::{Chunk, Faults, Field, Framing, Place, Raw, Reason, Scanner, Skipped};
 use crate::scan::BlockReader;
 use crate::time::Window;
@@ -127,7 +127,7 @@ impl Reader {
     }
 
     fn parse(&self, chunk: Chunk) -> Block {
-        let mut block = Block::default();
+        let mut block = Block { lines: Vec::with_capacity(likely_lines(chunk.bytes)), ..Block::default() };
         let framing = self.policy.map_or(Framing::Trimmed, |policy| policy.framing);
         Scanner::picking(KEYS, |_| self.policy.is_some()).lines(chunk, framing, |line| {
             let text = &chunk.bytes[line.span.clone()];

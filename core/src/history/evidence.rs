@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fields::{EventFields, EventKind, KEYS, RECORDER_KEYS, count, run_key, source_name};
 use super::reach::Depth;
 use super::texts::{TextRef, Texts};
-use crate::event::{Mark, Policy};
+use crate::event::{Mark, Policy, likely_lines};
 use crate::hash::Digest;
 use crate::json::{Chunk, Faults, Field, Place, Reason, Scanner, Skipped, ToJson};
 use crate::names::{Name, Names, trim};
@@ -120,7 +120,7 @@ impl Evidence {
     /// Reads one chunk.
     pub fn read(chunk: Chunk, policy: Policy) -> Self {
         let mut evidence = Self::default();
-        let likely_lines = (chunk.bytes.len() / 160).min(4096);
+        let likely_lines = likely_lines(chunk.bytes);
         evidence.lines.reserve(likely_lines);
         evidence.records.reserve(likely_lines);
         evidence.ends.reserve(likely_lines / 3);
