@@ -261,3 +261,35 @@ test("a budget covers runs below a plain registry's, also once one of those has 
   assert.equal((await recorder.ledger.rollup({ where: { run: top.id } })).total.amount, 2);
   await recorder.close();
 });
+
+for (const detached of [false, true]) {
+  test(`a tree has the child of a plain run that left the index long ago, detached: ${detached}`, async (t) => {
+    const home = scratch(t);
+    const recorder = await Recorder.open(home, { maxRecords: 1 });
+    const registry = new Registry(home, { maxRecords: 1 });
+    const step = async (options) => {
+      const run = await registry.begin('step', options);
+      await run.settle({ state: 'succeeded', resultRef: 'report' });
+      await sleep(2);
+      return run;
+    };
+    const top = await recorder.begin({ role: 'plan', budgetUsd: 5 });
+    const middle = await step({ parentRunId: top.id });
+    const low = await step({ parentRunId: middle.id, detached });
+    for (let count = 0; count < 3; count++) await step();
+    const evictions = async () => (await recorder.log.read({ types: ['run_evicted'] })).events.map(({ runId }) => runId);
+    assert.deepEqual(await evictions(), [middle.id, low.id]);
+    assert.equal((await registry.find(low.id)).resultRef, 'report');
+
+    const worker = await recorder.begin({ role: 'work', parentRunId: low.id });
+    worker.spend({ cost: 10 });
+    assert.equal((await recorder.ledger.rollup({ where: { run: top.id } })).total.amount, 10);
+    assert.equal(worker.signal.aborted, !detached);
+    await until(() => top.signal.aborted);
+
+    await Promise.all([worker, top].map((run) => run.end({ state: 'succeeded' })));
+    await recorder.prune({ before: Date.now() + 60_000 });
+    assert.deepEqual(await evictions(), []);
+    await Promise.all([registry.close(), recorder.close()]);
+  });
+}

@@ -6,6 +6,7 @@ use crate::Text;
 use crate::event::{Head, Policy};
 use crate::hash::{Digest, DigestMap, DigestSet, Map};
 use crate::json::{Chunk, Field, Place, Scanner};
+use crate::recorder::EVICTED_EVENT;
 use crate::scan::{BlockOf, BlockReader, Flow, Reducer, Route};
 use crate::spend::{Pricing, Replays};
 
@@ -52,6 +53,7 @@ pub struct SurveyedEvent {
 enum Step {
     Start { parent: Option<Digest>, has_budget: bool },
     End,
+    Eviction { parent: Option<Digest> },
     Verdict,
     RunNumber,
 }
@@ -77,6 +79,7 @@ impl BlockReader for SurveyReader {
                 Some(b"run_start") => Step::Start { parent: digest_of(*parent), has_budget: !budget.is_nullish() },
                 Some(b"run_end") => Step::End,
                 Some(b"merge_done" | b"merge_failed") => Step::Verdict,
+                Some(kind) if kind == EVICTED_EVENT.as_bytes() => Step::Eviction { parent: digest_of(*parent) },
                 Some(kind) if kind == RUN_NUMBER_EVENT.as_bytes() => Step::RunNumber,
                 _ => return,
             };
@@ -138,6 +141,10 @@ impl Survey {
                 run.has_budget = has_budget;
             }
             Step::End => run.ended_at = latest(run.ended_at),
+            Step::Eviction { parent } => {
+                run.parent = parent;
+                run.ended_at = latest(run.ended_at);
+            }
             Step::Verdict => run.judged_at = latest(run.judged_at),
             Step::RunNumber => {}
         }

@@ -130,7 +130,20 @@ fn inherited_budgets(row: &Row, index: &Index) -> Vec<(Text, f64)> {
 pub fn missing_ancestor<'a>(row: &'a Row, index: &'a Index) -> Option<&'a Text> {
     let is_missing = |id: &&Text| index.get(id).is_none();
     let above_furthest = || nearest_noted(row, index).err()?.parent_run_id.as_ref().filter(is_missing);
-    row.parent_run_id.as_ref().filter(is_missing).or_else(above_furthest)
+    furthest_unrecorded(row, index).parent_run_id.as_ref().filter(is_missing).or_else(above_furthest)
+}
+
+/// The last of the plain runs straight above a run, or that run itself. No such run names its ancestors.
+fn furthest_unrecorded<'a>(row: &'a Row, index: &'a Index) -> &'a Row {
+    let mut visited = OrderedSet::default();
+    let mut run = row;
+    while let Some(parent) = run.parent_run_id.as_ref().and_then(|id| index.get(id))
+        && !parent.is_recorded()
+        && visited.insert(&parent.id)
+    {
+        run = parent;
+    }
+    run
 }
 
 /// The nearest ancestor that has noted its budgets, or else the furthest run that was reached. A plain registry notes

@@ -16,6 +16,7 @@ mod budget;
 mod counters;
 mod description;
 mod ending;
+mod evicted;
 mod merges;
 mod record;
 mod replay;
@@ -29,6 +30,9 @@ pub use budget::{Limit, Meter, Scope, checked_budget};
 pub use counters::Counters;
 pub use description::{Description, MergeAttempt, RunSpend, RunSummary, Stage};
 pub use ending::{End, Ending};
+pub(crate) use evicted::EVICTED_EVENT;
+#[doc(hidden)]
+pub use evicted::eviction_lines;
 pub use merges::{Failure, MergeUpdate, Retry};
 pub use record::Record;
 #[doc(hidden)]

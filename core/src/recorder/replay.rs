@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::ending::end_as_logged;
+use super::evicted::{EVICTED_EVENT, evicted_row};
 use super::record::{is_open_in_log, note_open_in_log};
 use super::{Counters, Record};
 use crate::Text;
@@ -32,6 +33,7 @@ enum Step {
     Start,
     Stage,
     End,
+    Eviction,
     /// Anything else. What is left of pruned runs still counts for their numbers.
     Other,
 }
@@ -56,6 +58,7 @@ impl RunEvent {
                 Some(b"run_start") => Step::Start,
                 Some(b"run_stage") => Step::Stage,
                 Some(b"run_end") => Step::End,
+                Some(kind) if kind == EVICTED_EVENT.as_bytes() => Step::Eviction,
                 _ => Step::Other,
             };
             let number = number.finite().map(|number| number as u64);
@@ -154,8 +157,13 @@ fn enter_stage(row: &mut Row, event: &Value) {
 
 /// The row of a run that the index may no longer have, from all of its events in the log.
 pub fn row_in_log(id: &Text, events: impl IntoIterator<Item = Event>) -> Option<Row> {
+    let events = RunEvent::all(events);
+    let eviction = events.iter().rfind(|event| event.step == Step::Eviction);
+    if let Some(row) = eviction.and_then(|eviction| evicted_row(&eviction.event)).filter(|row| row.id == *id) {
+        return Some(row);
+    }
     let mut story = Story::default();
-    for event in RunEvent::all(events) {
+    for event in events {
         story.take(event);
     }
     story.row(id).or_else(|| {

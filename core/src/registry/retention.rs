@@ -19,7 +19,8 @@ const CLOCK_SKEW_MS: f64 = 5000.0;
 impl Index {
     /// Drops the ended runs of each kind beyond the `cap` that ended last, and the ended runs of a Recorder's least
     /// recent roles. Its log still has those. A run that no log has stays while it is among the `awaited`.
-    pub fn trim(&mut self, cap: usize, now: f64, awaited: impl FnOnce() -> Vec<Text>) {
+    /// Gives the ids of those that it has dropped.
+    pub fn trim(&mut self, cap: usize, now: f64, awaited: impl FnOnce() -> Vec<Text>) -> Vec<Text> {
         let end_of = |row: &Row| {
             let end = row.ended_at.unwrap_or(row.started_at);
             if end > now + CLOCK_SKEW_MS { f64::NEG_INFINITY } else { end }
@@ -42,7 +43,9 @@ impl Index {
             let awaited = OrderedSet::from_iter(awaited());
             surplus.retain(|row| !awaited.contains(&row.id));
         }
-        self.drop_ended(&Vec::from_iter(surplus.into_iter().map(|row| row.id.clone())));
+        let ids = Vec::from_iter(surplus.into_iter().map(|row| row.id.clone()));
+        self.drop_ended(&ids);
+        ids
     }
 
     /// Drops those of these runs that have ended. A stop of theirs still reaches the runs below them.

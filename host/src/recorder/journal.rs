@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use runcore::hash::OrderedMap;
 use runcore::json::Raw;
-use runcore::recorder::{Counters, Ending, Limit, Ownerless, Record, checked_budget, followed_to, row_in_log};
+use runcore::recorder::{
+    Counters, Ending, Limit, Ownerless, Record, checked_budget, eviction_lines, followed_to, row_in_log,
+};
 use runcore::registry::{Index, Row, StopReason};
 use runcore::{Error, ErrorCode, Result, Text};
 
@@ -20,7 +22,7 @@ use crate::backend::{Backend, Cursor, Durability, Stream};
 use crate::mutex::locked;
 use crate::registry::{Batch, Engine, Journal, Reply};
 use crate::scan::Driver;
-use crate::{Context, EventLog, History, Ledger, Present, process, spend};
+use crate::{Context, EventLog, History, Ledger, Present, now, process, spend};
 
 /// A stage is in the log at once, where runcore's readers find it. Other readers see it in the index after this long.
 const STAGE_DELAY: Duration = Duration::from_millis(250);
@@ -246,6 +248,10 @@ impl Journal for RunJournal {
             return Ok(None);
         }
         Ok(self.rows_in_log(std::slice::from_ref(id))?.pop().flatten())
+    }
+
+    fn eviction_lines(&self, index: &Index, rows: &[&Row]) -> Vec<u8> {
+        eviction_lines(index, rows, now())
     }
 
     fn last_calls(&self, ids: &[Text]) -> Result<Vec<Option<f64>>> {

@@ -124,11 +124,13 @@ impl<'a> Commit<'a> {
             engine.store.update(patience, &mut |index| {
                 edited = None;
                 let stored = index.clone();
-                let Applied::Done(edit) = self.edit(&stored, index, has_requests)? else { return Ok(Save::No.into()) };
+                let Applied::Done(mut edit) = self.edit(&stored, index, has_requests)? else {
+                    return Ok(Save::No.into());
+                };
                 edited = Some(index.clone());
                 // Whoever only looks must not drop what an owner's larger cap keeps.
                 if edit.save != Save::No && engine.restore_lease(&stored)? {
-                    index.trim(engine.cap, now(), || engine.store.awaited());
+                    edit.lines.extend(self.apply_cap(&stored, index));
                 }
                 Ok(edit)
             })?;
@@ -136,6 +138,17 @@ impl<'a> Commit<'a> {
                 return Ok(edited);
             }
         }
+    }
+
+    /// Gives the lines that the journal has for the rows that go.
+    fn apply_cap(&self, stored: &Index, index: &mut Index) -> Vec<u8> {
+        let engine = self.engine;
+        let untrimmed = index.clone();
+        let dropped = index.trim(engine.cap, now(), || engine.store.awaited());
+        // An owner lays its rows over the index again, but they leave the stored one only once.
+        let evicted = dropped.iter().filter(|id| stored.get(id).is_some());
+        let rows = Vec::from_iter(evicted.filter_map(|id| untrimmed.get(id)));
+        engine.journal.as_ref().map_or_else(Vec::new, |journal| journal.eviction_lines(index, &rows))
     }
 
     /// Answers the requests that need no write, and says whether there is anything to write.
