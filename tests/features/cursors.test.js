@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { gzipSync } = require('node:zlib');
 const { Recorder } = require('runcore');
 const { scratch, seeded } = require('../support');
@@ -40,6 +41,7 @@ async function changingLog(t) {
         fs.rmSync(file);
       }
     },
+    pause: () => sleep(20),
     restore() {
       fs.copyFileSync(live, path.join(home, 'backup'));
       fs.renameSync(path.join(home, 'backup'), live);
@@ -48,23 +50,27 @@ async function changingLog(t) {
 
   let cursor = 'start';
   let delivered = 0;
-  /** Checks that a follower from the saved cursor gets each new mark once, and saves its cursor. */
-  function poll(story) {
+
+  /** Follows the log from the saved cursor to its end, and saves the new cursor. */
+  function newMarks() {
     const follower = recorder.log.follow({ from: cursor, types: ['mark'] });
-    const got = [];
-    for (let more = true; more;) {
-      const batch = follower.poll();
-      assert.equal(batch.reset, false, story);
-      got.push(...batch.events.map(({ n }) => n));
-      more = batch.more;
-    }
-    assert.deepEqual(got, Array.from({ length: marks - delivered }, (_, index) => delivered + index), story);
-    delivered = marks;
+    const batches = [follower.poll()];
+    while (batches.at(-1).more) batches.push(follower.poll());
     cursor = follower.cursor;
+    return { reset: batches.some(({ reset }) => reset), got: batches.flatMap(({ events }) => events.map(({ n }) => n)) };
+  }
+
+  /** Checks that each new mark comes once. */
+  function poll(reset, story) {
+    const got = Array.from({ length: marks - delivered }, (_, index) => delivered + index);
+    assert.deepEqual(newMarks(), { reset, got }, story);
+    delivered = marks;
   }
 
   return async (steps) => {
-    for (const step of steps) await (step === 'poll' ? poll(steps.join(' ')) : changes[step]());
+    const story = steps.join(' ');
+    const actions = { ...changes, poll: () => poll(false, story), pollAfterReset: () => poll(true, story) };
+    for (const step of steps) await actions[step]();
   };
 }
 
@@ -88,6 +94,13 @@ for (const story of [
   'mark rename run rename poll mark copytruncate run prune compress',
 ]) {
   test(`a cursor survives: ${story}`, async (t) => (await changingLog(t))(`${story} poll`.split(' ')));
+}
+
+for (const [refill, after] of [['a line', 'mark'], ['more than it had', `run ${'mark '.repeat(100)}run`]]) {
+  test(`a cursor whose place is pruned from a copy misses nothing, with ${refill} in the cut file`, async (t) => {
+    const play = await changingLog(t);
+    await play(`run poll ${'mark '.repeat(200)}pause copytruncate ${after} prune pollAfterReset`.split(' '));
+  });
 }
 
 test('a cursor survives seeded sequences of all of those', async (t) => {

@@ -131,6 +131,15 @@ pub(super) fn successors(relocations: &[Relocation], file: FileId) -> impl Itera
     first.into_iter().flat_map(|first| chain(relocations, first)).map(|(_, relocation)| relocation.new_end())
 }
 
+/// Whether one of these may have rewritten a copy of a spot's file, such as `copytruncate` makes. The file's identity
+/// then says nothing, since it may have been cut and filled again.
+pub(super) fn may_have_rewritten_copy(relocations: &[Relocation], spot: Spot) -> bool {
+    let is_result = |file: FileId| relocations.iter().any(|relocation| relocation.new_end().file.is(file));
+    let is_newer = |file: FileId| file.born > spot.file.born;
+    let is_possible_copy = |end: Spot| end.offset >= spot.offset && is_newer(end.file) && !is_result(end.file);
+    spot.has_witness() && relocations.iter().map(Relocation::old_end).any(is_possible_copy)
+}
+
 /// How hard to look for the segment that a spot is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Search {
@@ -164,7 +173,8 @@ pub(super) fn relocate(relocations: &[Relocation], spot: Spot, find: Find) -> Re
         {
             return Ok(moved);
         }
-        likeliest = likeliest.or(moved.filter(|_| has_identity(&first)));
+        let is_trusted = has_identity(&first) && !may_have_rewritten_copy(&relocations[..first], spot);
+        likeliest = likeliest.or(moved.filter(|_| is_trusted));
     }
     Ok(likeliest)
 }

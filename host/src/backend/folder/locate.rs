@@ -8,7 +8,7 @@ use super::listing::Generation;
 use super::names::Name;
 use super::{Archives, LineFile, open_segment};
 use crate::backend::cursor::Spot;
-use crate::backend::relocation::{Moved, Search, relocate, successors};
+use crate::backend::relocation::{Moved, Search, may_have_rewritten_copy, relocate, successors};
 use crate::backend::{Cursor, Segment, Tail, Whereabouts, again_if_cut, cut_short};
 use crate::disk::{FileId, Kind};
 
@@ -139,7 +139,9 @@ impl Listed<'_> {
         // Either what it had read is gone, or it is at the start of a file. It goes on after the previous archive if it
         // knows which that is, and otherwise where an identity with a birth time says.
         let knows_previous = previous.is_some() || (!here.has_witness() && tail.cursor.previous.is_none());
-        let certain = own_file.filter(|_| here.has_witness()).or(by_identity.filter(|_| here.file.born != 0));
+        let relocations = self.log.relocations()?;
+        let trusts_identity = here.file.born != 0 && !may_have_rewritten_copy(&relocations, here);
+        let certain = own_file.filter(|_| here.has_witness()).or(by_identity.filter(|_| trusts_identity));
         let start = if knows_previous { after_previous } else { certain.or(after_previous) };
         let follows_on = match tail.cursor.previous {
             _ if here.has_witness() => own_file.is_some(),
@@ -148,7 +150,7 @@ impl Listed<'_> {
             None => {
                 by_identity.is_some()
                     || self.files.last().is_some_and(|oldest| archive_number(oldest).is_none())
-                    || successors(&self.log.relocations()?, here.file).next().is_some()
+                    || successors(&relocations, here.file).next().is_some()
             }
         };
         let found = self.start_at(start, tail)?;
