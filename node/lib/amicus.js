@@ -4,6 +4,7 @@
 const { RuncoreError } = require('./errors.js');
 const { native, parseArrays } = require('./native.js');
 const { quietly } = require('./quietly.js');
+const { refuseUnknown } = require('./unknown-options.js');
 
 /** @typedef {typeof import('../types/amicus')} Api */
 /** @typedef {import('../types/amicus').Follow} Follow */
@@ -361,10 +362,14 @@ function appendSpend(run, options) {
 /** @type {Api['readSpendRows']} */
 const readSpendRows = (dir) => parseArrays(files.spendRows(ledgerFolder(dir)));
 
+/** Fields of a row that amicus takes for no filter, and passes over in a query. */
+const NO_FILTERS = { project: undefined, tag: undefined, finish: undefined, variant: undefined };
+
 /** @param {import('../types/amicus').SpendInput} input @param {import('../types/amicus').SpendContext} context
  * @returns {Parameters<import('../types/native').AmicusFiles['spend']>} */
-function spendArguments(input, { dir, cwd, now = Date.now }) {
-  const { groupBy, since, rows, wave, council, model, op, failed, filterProject } = input;
+function spendArguments(input, { dir, cwd, now = Date.now, ...unknownContext }) {
+  const { groupBy, since, rows, wave, council, model, op, failed, filterProject, ...unknown } = input;
+  refuseUnknown('a spend query', { ...unknown, ...NO_FILTERS, ...unknownContext });
   const given = { groupBy, since, rows, wave, council, model, op, failed, filterProject };
   const folderOfDot = filterProject && (cwd || process.cwd());
   return [named({ ...given, cwd: folderOfDot }), ledgerFolder(dir), Number(now()), process.env.TZ];
@@ -393,7 +398,8 @@ function asLedger(rows) {
 }
 
 /** @type {Api['filterRows']} */
-function filterRows(rows, { wave, council, project, model, op, failed, since, now } = {}) {
+function filterRows(rows, { wave, council, project, model, op, failed, since, now, ...unknown } = {}) {
+  refuseUnknown('filterRows', { ...unknown, ...NO_FILTERS });
   const filters = named({ wave, council, project, model, op, failed, since, now });
   return native.amicusFilterRows(asLedger(rows), filters, process.env.TZ).map((index) => rows[index]);
 }

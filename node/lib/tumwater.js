@@ -2,6 +2,7 @@
 // A drop-in for tumwater's event log and history modules.
 
 const { native, parseArrays } = require('./native.js');
+const { refuseUnknown } = require('./unknown-options.js');
 
 /** @typedef {import('../types/tumwater').Event} Event */
 /** @typedef {typeof import('../types/tumwater')} Api */
@@ -110,7 +111,9 @@ const parseHistoryResultClass = (raw) => (typeof raw === 'string' ? native.tumwa
 
 /** @type {Api['cmdHistory']} */
 async function cmdHistory(root, args, seams = {}) {
-  await runCommand(logs.command(root, args, seams.roleIds), seams);
+  const { roleIds, ppid, intervalMs, tty, ...unknown } = seams;
+  refuseUnknown('cmdHistory', unknown);
+  await runCommand(logs.command(root, args, roleIds), { ppid, intervalMs, tty });
 }
 
 // Node finds the names for `import` only in a plain list like this.

@@ -2,7 +2,8 @@
 // `createSubagentChannel`: conversations with the host's subagents. It touches no record, so none of it is in Rust.
 
 const { quietly } = require('../quietly.js');
-const { compact, describe, refuseUnknown } = require('./common.js');
+const { refuseUnknown } = require('../unknown-options.js');
+const { compact, describe } = require('./common.js');
 
 /** @import { Activation, Answer, ChannelHooks, ChannelKind, SubagentChannel, Turn } from '../../types/dsh' */
 

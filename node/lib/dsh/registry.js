@@ -4,7 +4,8 @@
 const { join } = require('node:path');
 const { native } = require('../native.js');
 const { quietly } = require('../quietly.js');
-const { compact, constants, describe, refuseUnknown } = require('./common.js');
+const { refuseUnknown } = require('../unknown-options.js');
+const { compact, constants, describe } = require('./common.js');
 const { Rows } = require('./rows.js');
 const { fileStorage, storeStorage } = require('./storage.js');
 
