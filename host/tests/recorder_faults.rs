@@ -6,11 +6,12 @@ mod sim;
 use std::sync::mpsc;
 use std::thread;
 
+use runcore::{LEDGER_FILE, LOG_FILE};
 use runcore_host::log::Rotation;
 use runcore_host::recorder::{Begin, Ending, Failure, Options, RecordedRun, Retry};
 use runcore_host::registry::{RegistryOptions, State};
 use runcore_host::spend::{self, Where};
-use runcore_host::{EventLog, Recorder, Registry, Result, Text, log};
+use runcore_host::{Context, EventLog, Recorder, Registry, Result, Text, log};
 use serde_json::json;
 use sim::{Fault, Machine, Names, Process, at_each_operation};
 
@@ -272,6 +273,44 @@ fn a_run_with_a_merge_takes_six_syncs() {
     // The log and the index at its start; the ledger, the log and the index at its end; the log for its verdict.
     let syncs = Vec::from_iter(process.log().split_off(before).into_iter().filter(|name| name.starts_with("sync")));
     assert_eq!(syncs, ["sync"; 6]);
+}
+
+/// How many reads a job makes in all, and how many of those under the run index's lock.
+fn reads_of(process: &Process, job: impl FnOnce()) -> (usize, usize) {
+    let before = process.log().len();
+    job();
+    let operations = process.log().split_off(before);
+    let reads = |operations: &[&str]| operations.iter().filter(|&&name| name == "read_at").count();
+    // A link takes the lock. The first removal after it is of the link's draft, and the second gives the lock up.
+    let sections = operations.split(|&name| name == "link").skip(1);
+    let locked = sections.map(|section| reads(section.split(|&name| name == "remove").nth(1).unwrap()));
+    (reads(&operations), locked.sum())
+}
+
+#[test]
+fn recovery_and_news_of_an_unknown_merge_scan_once_and_outside_the_lock() {
+    const BLOCKS: usize = 200;
+    let machine = Machine::default();
+    let filler = format!("{}\n", json!({ "ts": 1, "source": "qa", "type": "note", "text": "x".repeat(960) }));
+    for name in [LOG_FILE, LEDGER_FILE] {
+        machine.put(format!("{HOME}/{name}"), filler.repeat(BLOCKS).as_bytes());
+    }
+    let process = machine.spawn();
+    let unindexed = Context { block_bytes: Some(1000), index_step_bytes: u64::MAX, ..process.context() };
+    let recorder = Recorder::with_context(HOME, Options::default(), unindexed).unwrap();
+    let owner = machine.spawn();
+    let context = Context { index_step_bytes: u64::MAX, ..owner.context() };
+    let doomed = Recorder::with_context(HOME, Options::default(), context).unwrap();
+    let runs = Vec::from_iter((0..10).map(|_| doomed.begin(&Begin::of("qa")).unwrap()));
+    owner.kill();
+    drop((runs, doomed));
+
+    let recovery = reads_of(&process, || assert_eq!(recorder.reconcile().unwrap().len(), 10));
+    let merge = reads_of(&process, || assert!(recorder.merge_done("unknown").is_err()));
+    for (all, locked) in [recovery, merge] {
+        assert!((BLOCKS..2 * BLOCKS).contains(&all), "{all} reads");
+        assert!((1..BLOCKS / 4).contains(&locked), "{locked} reads under the lock");
+    }
 }
 
 #[test]
