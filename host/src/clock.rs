@@ -13,7 +13,11 @@ pub(crate) fn epoch_ms(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).map_or(0.0, |since| since.as_nanos() as f64 / 1e6)
 }
 
-/// The zone with this IANA name. The error for an unknown one suggests the nearest.
+/// The zone with this IANA name.
+///
+/// # Errors
+///
+/// No zone has that name. The message suggests the nearest.
 pub fn zone(name: &str) -> Result<Zone> {
     TimeZone::get(name).map(Zone::from).map_err(|_| {
         let known: Vec<String> = tz::db().available().map(|name| name.to_string()).collect();
@@ -47,6 +51,10 @@ impl Present {
     }
 
     /// The clock in a named zone, or else in the local one.
+    ///
+    /// # Errors
+    ///
+    /// No zone has that name.
     pub fn clock(&self, time_zone: Option<&str>) -> Result<Clock> {
         let Some(name) = time_zone else { return Ok(self.local()) };
         Ok(Clock { now: self.now, zone: zone(name)? })

@@ -64,6 +64,10 @@ impl Ledger {
     }
 
     /// The same, on another disk or with other tuning.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Ledger::new`] does.
     pub fn with_context(file: impl AsRef<Path>, options: Options, context: Context) -> Result<Self> {
         let lines = FileLines::ledger(file.as_ref(), &context)?;
         let history = History::with_context(lines.file().path.with_file_name(runcore::LOG_FILE), context.clone())?;

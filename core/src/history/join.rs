@@ -55,11 +55,14 @@ pub(super) struct Join {
 }
 
 impl Join {
+    /// Makes room for this many runs, so that a short query does not spend its time on growing vectors.
     pub fn reserve(&mut self, runs: usize, plan: &Plan) {
+        const TEXTS_OF_A_RUN: usize = 4;
+        const TEXT_BYTES_OF_A_RUN: usize = 128;
         self.runs.all.reserve(runs);
         if plan.keep >= Keep::Identity {
             self.runs.details.reserve(runs);
-            self.runs.texts.reserve(4 * runs, 128 * runs);
+            self.runs.texts.reserve(TEXTS_OF_A_RUN * runs, TEXT_BYTES_OF_A_RUN * runs);
         }
     }
 

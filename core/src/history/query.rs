@@ -125,6 +125,10 @@ pub struct SummaryQuery {
 
 impl SummaryQuery {
     /// Reads one from JSON. Without `by`, runs are grouped by role.
+    ///
+    /// # Errors
+    ///
+    /// It is no JSON object, or a key is unknown or has a wrong value.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let members = Raw::parse(json).and_then(Raw::members);
         let mut members = members.ok_or_else(|| Error::invalid("query: expected an object"))?;

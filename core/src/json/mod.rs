@@ -17,14 +17,18 @@ mod skipped;
 mod syntax;
 mod value;
 
-pub use document::{Raw, from_slice, has_lone_surrogate, replace_lone_surrogates};
+pub use document::from_slice;
+#[doc(hidden)]
+pub use document::{Raw, has_lone_surrogate, replace_lone_surrogates};
 pub(crate) use document::{field_at, skip_space, walk, walk_members};
 pub use field::Field;
 #[doc(hidden)]
 pub use lines::{BOM, Framing, Line, UNREAD_ARCHIVE, first_line_offset, is_utf16};
 pub use lines::{Chunk, MAX_LINE_BYTES};
 pub(crate) use number::{push_fixed, push_number, round};
-pub use print::{Members, Printer, ToJson};
+pub use print::ToJson;
+#[doc(hidden)]
+pub use print::{Members, Printer};
 pub(crate) use record::{end_line, object_argument, write_line};
 #[doc(hidden)]
 pub use scanner::Scanner;

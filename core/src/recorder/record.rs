@@ -156,6 +156,10 @@ impl Record {
     }
 
     /// Its `run_start`, from which [`Replay`](super::Replay) can make its row again.
+    ///
+    /// # Errors
+    ///
+    /// If the line would be too long.
     pub fn start_line(&self, row: &Row) -> Result<Vec<u8>> {
         event_line(row.started_at, &self.role, "run_start", &self.id, |event| {
             event.all(&self.keys());
@@ -227,6 +231,10 @@ impl Record {
 
     /// Ends its row, and gives what to append to the log in one write: its start if the log lacks that, the pin of its
     /// merge if it queues one, and its `run_end`. `spent` is the sum of its own calls.
+    ///
+    /// # Errors
+    ///
+    /// If a line would be too long.
     pub fn end_lines(&self, row: &mut Row, end: &End, spent: &Sums) -> Result<Vec<u8>> {
         let mut lines = if is_open_in_log(row) { Vec::new() } else { self.start_line(row)? };
         lines.extend(self.end_lines_after_start(row, end, spent)?);

@@ -57,11 +57,16 @@ impl Unreadable {
 
 impl Index {
     /// Reads an index of any schema version.
+    ///
+    /// # Errors
+    ///
+    /// The bytes are no index, or are past its limits.
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
         Self::default().reparse(bytes)
     }
 
     /// The same as [`Index::parse`], but quicker for each row whose text is as it was when this index was read.
+    #[doc(hidden)]
     pub fn reparse(&self, bytes: &[u8]) -> Result<Self, Unreadable> {
         if bytes.len() > MAX_INDEX_BYTES {
             return Err(Unreadable::TooLarge);
@@ -75,12 +80,17 @@ impl Index {
         if reader.too_deep { Err(Unreadable::TooDeep) } else { Ok(index) }
     }
 
-    /// The text to store, with at most `cap` ended runs of each kind. Fails if it could not be read again.
+    /// The text to store, with at most `cap` ended runs of each kind.
+    ///
+    /// # Errors
+    ///
+    /// It would be too large or too deep to be read again.
     pub fn print(&self, cap: usize) -> Result<Vec<u8>, Unreadable> {
         self.print_reusing(Vec::new(), cap)
     }
 
     /// The same, in the memory of a buffer whose contents are no longer needed.
+    #[doc(hidden)]
     pub fn print_reusing(&self, buffer: Vec<u8>, cap: usize) -> Result<Vec<u8>, Unreadable> {
         let kept = retain(self.entries.values().map(|entry| &**entry), cap);
         let mut made_here = kept.iter().filter(|entry| entry.source().is_none());

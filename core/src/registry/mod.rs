@@ -48,6 +48,7 @@ pub use options::{BeginOptions, Filter, Outcome, RegistryOptions, Selection, Ste
 pub(crate) use options::{abridged, any_json, check_count, check_text};
 #[doc(hidden)]
 pub use options::{milliseconds, span_of};
+#[doc(hidden)]
 pub use owned::Owned;
 pub use retention::DEFAULT_MAX_RECORDS;
 pub(crate) use retention::{newest_first, retain};

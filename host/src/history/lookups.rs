@@ -9,9 +9,12 @@ use runcore::{Error, Result, Text};
 
 use super::History;
 
-/// Each of these fails only if the log cannot be read, or is UTF-16.
 impl History {
     /// The row of a run, if it has ended.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn row_of(&self, run_id: impl Into<Text>) -> Result<Option<Row>> {
         Ok(self.run(&run_id.into())?.into_rows().rows.pop())
     }
@@ -26,6 +29,10 @@ impl History {
     }
 
     /// How a run's merge stands, if the run queued one.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn merge_of(&self, run_id: impl Into<Text>) -> Result<Option<MergeState>> {
         Ok(self.run(&run_id.into())?.merge())
     }
@@ -35,6 +42,10 @@ impl History {
     }
 
     /// The merges of runs with an id that have no final verdict, the one with the oldest news first.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn pending_merges(&self) -> Result<Vec<Merge>> {
         match self.ask(|index| index.pending_merges()) {
             Some(pending) => Ok(pending),
@@ -43,11 +54,19 @@ impl History {
     }
 
     /// A warning for each archive that cannot be read, and so is missing from the answers that have no `skipped`.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn unread_archives(&self) -> Result<Vec<Error>> {
         self.log.unread_archives()
     }
 
     /// Every event that has one of these ids as its `runId`, in the order of the log.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn events_of(&self, run_ids: &[Text]) -> Result<Vec<Event>> {
         if let Some(events) = self.ask(|index| index.events_of(run_ids).map(Some)) {
             return Ok(events);
@@ -58,6 +77,10 @@ impl History {
     }
 
     /// The ids of the runs whose start names this one as their parent, in the order in which they began.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn children_of(&self, run_id: impl Into<Text>) -> Result<Vec<Text>> {
         let run_id = run_id.into();
         match self.ask(|index| index.children(&run_id).map(Some)) {
@@ -68,6 +91,10 @@ impl History {
 
     /// The ids of the runs, ended or not, that a person may mean by a name. That is the start of an id, or a role and
     /// a number such as `feature#12`.
+    ///
+    /// # Errors
+    ///
+    /// The log cannot be read, or is UTF-16.
     pub fn find_ids(&self, name: impl Into<Text>) -> Result<Vec<Text>> {
         let name = name.into();
         match self.ask(|index| index.named_runs(&name).map(Some)) {

@@ -51,6 +51,10 @@ impl History {
     }
 
     /// The same, on another disk or with other tuning.
+    ///
+    /// # Errors
+    ///
+    /// As for [`History::new`].
     pub fn with_context(log: impl AsRef<Path>, context: Context) -> Result<Self> {
         let lines = FileLines::log(log.as_ref(), None, &context)?;
         Ok(Self::on(Stream::new(Arc::new(lines), Driver::new(context))))
@@ -95,6 +99,10 @@ impl History {
     }
 
     /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`History::rows`].
     pub fn rows_at(&self, query: &Query, present: &Present) -> Result<Rows> {
         self.find_at(query, present).map(Found::into_rows)
     }
@@ -116,6 +124,10 @@ impl History {
     }
 
     /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`History::summary`].
     pub fn summary_at(&self, by: impl Into<Grouping>, query: &Query, present: &Present) -> Result<Summary> {
         let by = by.into();
         let clock = present.clock(query.time_zone.as_deref())?;
@@ -139,6 +151,10 @@ impl History {
     }
 
     /// The same, for a caller with a clock of its own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`History::follow`].
     pub fn follow_at(&self, query: &Query, present: &Present) -> Result<RowFollower> {
         RowFollower::new(self.log.clone(), query, present.clock(query.time_zone.as_deref())?)
     }

@@ -43,7 +43,8 @@ impl Guard {
     /// Gives up the lock, then makes the file's name durable. The next writer need not wait for that: it builds on
     /// what it reads, and syncs the same folder before it answers.
     pub(crate) fn finish(self) -> Commit {
-        let (store, folder) = (self.store.clone(), folder_of(&self.target).to_owned());
+        let store = self.store.clone();
+        let folder = folder_of(&self.target).to_owned();
         drop(self);
         match sync_dir(&*store.disk, &folder) {
             Ok(()) => Commit::Stored,

@@ -12,7 +12,8 @@ use crate::process::pid_exists;
 impl Store {
     /// The files whose names make them leftovers of `target`.
     pub(super) fn leftovers(&self, target: &Path) -> Vec<(PathBuf, Leftover)> {
-        let (folder, own_name) = (folder_of(target), target.file_name().unwrap_or_default().as_encoded_bytes());
+        let folder = folder_of(target);
+        let own_name = target.file_name().unwrap_or_default().as_encoded_bytes();
         let names = self.disk.list(folder).unwrap_or_default();
         let leftovers = names.into_iter().filter_map(|name| {
             let leftover =
