@@ -292,6 +292,29 @@ fn only_a_foreign_change_has_the_records_read_again() {
     assert!(reads_for_the_total() < blocks / 2);
 }
 
+/// A query indexes the latest lines in memory, which is of no use to other processes.
+#[test]
+fn a_recorder_that_asks_after_every_run_still_stores_its_indexes() {
+    let machine = Machine::default();
+    let context = Context { index_step_bytes: 4000, ..machine.spawn().context() };
+    let recorder = Recorder::with_context(HOME, Default::default(), context).unwrap();
+    for _ in 0..400 {
+        let run = recorder.begin(&Begin::of("feature")).unwrap();
+        run.spend(&json!({ "cost": 0.5 })).unwrap();
+        run.end(State::Succeeded).unwrap();
+        recorder.ledger().rollup(&Default::default()).unwrap();
+        recorder.pending_merges().unwrap();
+    }
+
+    let reader = machine.spawn();
+    let handles = Handles::of(&reader);
+    assert_eq!(handles.ledger.rollup(&Default::default()).unwrap().total.calls, 400);
+    assert!(handles.history.pending_merges().unwrap().is_empty());
+    let reads = reader.log().into_iter().filter(|&operation| operation == "read_at").count();
+    let blocks = machine.get(LEDGER).unwrap().len() / 700;
+    assert!(reads < blocks / 2, "{reads} reads for {blocks} blocks");
+}
+
 /// The sum at a run's end asks the index about the ledger alone.
 #[test]
 fn the_end_of_a_run_hides_no_edit_of_the_log() {

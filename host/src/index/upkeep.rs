@@ -117,7 +117,11 @@ impl<I: Indexer> SideIndex<I> {
     /// Whether there is enough to do to be worth the writer's lock. Small records get no index at all.
     fn is_due(&self, effort: Effort) -> Result<bool> {
         let (manifest, layers) = self.open_stored()?.unwrap_or_default();
-        let Some(view) = self.checked_view(&manifest, layers, Inputs::All, Hashing::UpTo(0))? else { return Ok(true) };
+        let Some(mut view) = self.checked_view(&manifest, layers, Inputs::All, Hashing::UpTo(0))? else {
+            return Ok(true);
+        };
+        // What this handle's queries have indexed in memory has yet to be stored.
+        view.truncate(view.stored);
         if view.lag() >= self.home().driver.context.index_step_bytes {
             return Ok(true);
         }
@@ -127,8 +131,8 @@ impl<I: Indexer> SideIndex<I> {
         if effort == Effort::Thorough {
             view.layers.iter().try_for_each(|layer| layer.table.check_last_page())?;
         }
-        let sizes = &view.sizes()[..view.stored];
-        Ok(manifest.lineages != view.lineages() || first_to_merge_with(sizes, effort) + 1 < sizes.len())
+        let sizes = view.sizes();
+        Ok(manifest.lineages != view.lineages() || first_to_merge_with(&sizes, effort) + 1 < sizes.len())
     }
 
     /// It is `None` if another writer is at work, or if the effort does not allow for checking the records.
