@@ -159,7 +159,10 @@ fn parse(text: &str) -> Option<Cursor> {
     let (place, file, previous) = match *triples {
         [[0, 0, _]] => return Some(Cursor::default()),
         [place, file] => (place, file, None),
-        [place, file, previous] => (place, file, Some(Spot::from_numbers(previous, None)?)),
+        // A place with no witness is not printed, so it must not count when it is read.
+        [place, file, previous] | [place, file, previous, [_, 0, _]] => {
+            (place, file, Some(Spot::from_numbers(previous, None)?))
+        }
         [place, file, previous, its_place] => (place, file, Some(Spot::from_numbers(previous, Some(its_place))?)),
         _ => return None,
     };
