@@ -32,8 +32,8 @@ use manifest::{Layer, Manifest};
 use records::Records;
 use view::OpenLayer;
 
-/// How many bytes of records an indexer is given at a time.
-const BATCH_BYTES: u64 = 32 << 20;
+/// How many bytes of records a query indexes at a time. The allocator keeps about as much for each thread that does.
+const QUERY_BATCH_BYTES: u64 = 2 << 20;
 
 /// A query scans instead if the index lacks more than this, or lacks more than it has.
 const MOST_LAG_BYTES: u64 = 512 << 20;
@@ -149,7 +149,7 @@ impl<I: Indexer> SideIndex<I> {
         let driver = &self.home().driver;
         let is_usable = view.lag() <= view.covered_bytes().min(MOST_LAG_BYTES);
         while is_usable && view.lag() > 0 {
-            view.extend::<I>(driver, BATCH_BYTES)?;
+            view.extend::<I>(driver, QUERY_BATCH_BYTES)?;
             let in_memory = &view.sizes()[view.stored..];
             view.merge_in_memory(view.stored + upkeep::first_to_merge(in_memory, upkeep::Merging::Eager))?;
         }

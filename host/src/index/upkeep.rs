@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::manifest::Manifest;
 use super::table::Table;
 use super::view::{OpenLayer, View};
-use super::{BATCH_BYTES, Hashing, Inputs, SideIndex};
+use super::{Hashing, Inputs, SideIndex};
 use crate::backend::IndexWriter;
 use crate::mutex::lock_briefly;
+
+/// How many bytes of records a build indexes at a time.
+const BATCH_BYTES: u64 = 32 << 20;
 
 /// The most records that brief upkeep indexes, and the most that it hashes to trust an index again.
 const BRIEF_INDEXING_BYTES: u64 = 1 << 20;
