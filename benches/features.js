@@ -3,13 +3,15 @@
 //
 // A driver is called with JOB HOME CALLS [FILE LINE]. It prepares the job and calls it once. With CALLS of 0 that call
 // is timed; otherwise the mean of that many more is, with LINE appended to FILE before each. A job that needs a run's
-// id or a time finds it in the variable JOB_ARGUMENT. The driver prints the milliseconds, its peak memory in kB, and a
-// count from the answer, on which all interfaces must agree.
+// id or a time finds it in the variable JOB_ARGUMENT. With THROUGH_RECORDER set, HOME may be a URL, and all handles are
+// those of a Recorder that is opened first. The driver prints the milliseconds, its peak memory in kB, and a count from
+// the answer, on which all interfaces must agree.
 
 const assert = require('node:assert');
 const { execFileSync, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
+const { Server } = require('../scripts/postgres.js');
 const { generate, runWorkload, syncRecords } = require('./inputs.js');
 const { median, row, table, time } = require('./report.js');
 
@@ -33,7 +35,7 @@ const DAY_MS = 86_400_000;
  * @property {boolean} [writes] Whether the records must be put back after each sample.
  */
 
-/** @typedef {{ home: string, restore: () => void }} Records */
+/** @typedef {{ home: string, isRecorded?: boolean, restore: () => void }} Records */
 /** @typedef {{ ms: number, kB: number }} Sample */
 /** The command line of each interface's driver. @typedef {Record<string, string[]>} Drivers */
 
@@ -70,12 +72,14 @@ const ON_SMALL_FILES = [
   { label: 'append a usage, again', job: 'append-usage', calls: 5000, writes: true },
 ];
 
-/** The features that need a Recorder's folder.
+/** The features of a Recorder. The last few leave their lines behind, which changes no later count.
  * @param {string} runId @param {number} end when its records end @param {number} days @returns {Feature[]} */
-function onRecorderFolder(runId, end, days) {
+function onRecorder(runId, end, days) {
   const lastTenth = new Date(end - (days / 10) * DAY_MS).toISOString();
   const middle = new Date(end - (days / 2) * DAY_MS).toISOString();
+  const queries = ON_PLAIN_FILES.filter((feature) => !feature.writes);
   return [
+    ...queries,
     { label: 'describe an old run', job: 'describe', argument: runId, command: ['show', runId] },
     {
       label: 'list the last tenth of the calls',
@@ -84,7 +88,6 @@ function onRecorderFolder(runId, end, days) {
       command: ['spend', '--calls', '--since', lastTenth],
     },
     { label: 'pending merges', job: 'pending', command: ['merges'] },
-    { label: 'record a run and its merge', job: 'record', calls: 20, writes: true },
     {
       label: 'prune the older half',
       job: 'prune',
@@ -92,6 +95,10 @@ function onRecorderFolder(runId, end, days) {
       command: ['prune', '--before', middle],
       writes: true,
     },
+    { label: 'idle poll', job: 'idle-poll', calls: 500 },
+    { label: 'record a run and its merge', job: 'record', calls: 20 },
+    { label: 'append an event', job: 'append', calls: 200 },
+    { label: 'append spend', job: 'append-spend', calls: 200 },
   ];
 }
 
@@ -106,8 +113,7 @@ function buildDrivers(scratch) {
   const inputs = [path.join(__dirname, 'drivers', 'driver.c'), path.join(built, 'libcore.a')];
   execFileSync('cc', ['-O2', '-I', path.join(ROOT, 'include'), ...inputs, '-lpthread', '-lm', '-ldl', '-o', cDriver]);
 
-  const node = [process.execPath, NODE_DRIVER];
-  return { Rust: [path.join(built, 'driver')], C: [cDriver], Node: node, 'Drop-in': node };
+  return { Rust: [path.join(built, 'driver')], C: [cDriver], Node: [process.execPath, NODE_DRIVER] };
 }
 
 /** A log, a ledger and a run index as the three packages write them, with no side index.
@@ -136,7 +142,19 @@ function recorderFolder(original) {
     execFileSync(process.execPath, ['-e', open, home], { cwd: ROOT });
   }
   restore();
-  return { home, restore };
+  return { home, isRecorded: true, restore };
+}
+
+/** A copy of them in a database. @param {string} original @param {Server} server @returns {Records} */
+function recorderDatabase(original, server) {
+  const records = { home: '', isRecorded: true, restore };
+  function restore() {
+    if (records.home) server.admin(`DROP DATABASE ${new URL(records.home).pathname.slice(1)} WITH (FORCE)`);
+    records.home = server.newDatabase();
+    execFileSync(process.execPath, [COMMAND, 'copy', original, records.home], { stdio: 'pipe' });
+  }
+  restore();
+  return records;
 }
 
 /** @param {string[]} commandLine @param {NodeJS.ProcessEnv} [variables] @returns {Sample & { count: number }} */
@@ -166,13 +184,11 @@ function cell(samples) {
 
 /** Prints one feature's row.
  * @param {Feature} feature @param {Records} records @param {Drivers} drivers @param {number} rounds */
-function measure(feature, { home, restore }, drivers, rounds) {
+function measure(feature, records, drivers, rounds) {
   const { label, job, calls = 0, argument = '', grows, command, hasDropIn, writes } = feature;
-  const jobArguments = [job, home, String(calls)];
-  if (grows) {
-    const line = JSON.stringify({ ts: Date.now(), source: 'qa', type: 'run_end', model: 'new' });
-    jobArguments.push(path.join(home, grows), `${line}\n`);
-  }
+  const line = JSON.stringify({ ts: Date.now(), source: 'qa', type: 'run_end', model: 'new' });
+  const growth = grows ? [path.join(records.home, grows), `${line}\n`] : [];
+  const variables = { JOB_ARGUMENT: argument, ...(records.isRecorded && { THROUGH_RECORDER: '1' }) };
 
   /** @type {Record<string, Sample[]>} */
   const samples = Object.fromEntries([...Object.keys(drivers), 'Command'].map((name) => [name, []]));
@@ -181,14 +197,15 @@ function measure(feature, { home, restore }, drivers, rounds) {
     for (const [name, driver] of Object.entries(drivers)) {
       const isDropIn = name === 'Drop-in';
       if (isDropIn && !hasDropIn) continue;
-      const sample = runDriver([...driver, ...jobArguments], { DROP_IN: isDropIn ? '1' : '', JOB_ARGUMENT: argument });
+      const commandLine = [...driver, job, records.home, String(calls), ...growth];
+      const sample = runDriver(commandLine, { ...variables, DROP_IN: isDropIn ? '1' : '' });
       samples[name].push(sample);
       counts.add(sample.count);
-      if (writes) restore();
+      if (writes) records.restore();
     }
     if (command) {
-      samples.Command.push(timeNode([COMMAND, ...command, home]));
-      if (writes) restore();
+      samples.Command.push(timeNode([COMMAND, ...command, records.home]));
+      if (writes) records.restore();
     }
   }
   assert.equal(counts.size, 1, `the interfaces disagree on ${label}: ${[...counts].join(', ')}`);
@@ -198,23 +215,36 @@ function measure(feature, { home, restore }, drivers, rounds) {
 /** @param {string} scratch @param {number} seed */
 function features(scratch, seed) {
   const drivers = buildDrivers(scratch);
-  const columns = ['Feature', ...Object.keys(drivers), 'Command'];
+  const withDropIns = { ...drivers, 'Drop-in': drivers.Node };
   for (const { title, scale, rounds } of SIZES) {
     const folder = path.join(scratch, `features-${scale}`);
     const plain = plainFiles(folder, scale, seed);
-    table(title, ...columns);
+    table(title, 'Feature', ...Object.keys(withDropIns), 'Command');
     const onFiles = scale < 1 ? [...ON_PLAIN_FILES, ...ON_SMALL_FILES] : ON_PLAIN_FILES;
-    for (const feature of onFiles) measure(feature, plain, drivers, rounds);
+    for (const feature of onFiles) measure(feature, plain, withDropIns, rounds);
+    fs.rmSync(folder, { recursive: true });
+  }
+}
 
+/** A Recorder's features, on a folder and on the same records in PostgreSQL.
+ * @param {string} scratch @param {number} seed */
+async function recorders(scratch, seed) {
+  const drivers = buildDrivers(scratch);
+  const server = await Server.create({ settings: { max_wal_size: '4GB' } });
+  for (const { scale, rounds } of SIZES) {
+    const folder = path.join(scratch, `recorders-${scale}`);
     const original = path.join(folder, 'recorder');
     const days = Math.max(0.2, 3 * scale);
     const end = Date.now();
     const expected = JSON.parse(runWorkload('recorder-year.cjs', original, '--days', days, '--end', end, '--seed', seed));
-    const recorded = recorderFolder(original);
-    table(`A Recorder's folder of ${expected.runs.toLocaleString('en')} runs`, ...columns);
-    for (const feature of onRecorderFolder(expected.oldTree.id, end, days)) measure(feature, recorded, drivers, rounds);
+    const places = { 'a folder': recorderFolder(original), 'PostgreSQL': recorderDatabase(original, server) };
+    for (const [place, records] of Object.entries(places)) {
+      table(`${expected.runs.toLocaleString('en')} runs in ${place}`, 'Feature', ...Object.keys(drivers), 'Command');
+      for (const feature of onRecorder(expected.oldTree.id, end, days)) measure(feature, records, drivers, rounds);
+    }
     fs.rmSync(folder, { recursive: true });
   }
+  await server.stop();
 }
 
 /** Enough samples for a steady median of something quick. @template T @param {() => T} sample */
@@ -253,4 +283,4 @@ function floors() {
   }
 }
 
-module.exports = { features, loading, floors };
+module.exports = { features, recorders, loading, floors };

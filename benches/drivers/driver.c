@@ -102,6 +102,24 @@ static long peak_kb(void) {
     return peak;
 }
 
+static void open_files(const char *home) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/events.jsonl", home);
+    check(runcore_history_new(path, &history));
+    check(runcore_log_new(path, NULL, &event_log));
+    snprintf(path, sizeof path, "%s/spend-ledger.jsonl", home);
+    check(runcore_ledger_new(path, NULL, &ledger));
+    check(runcore_registry_new(home, "{\"maxRecords\":1073741824}", &registry));
+}
+
+static void open_recorder(const char *home) {
+    check(runcore_recorder_open(home, NULL, &recorder));
+    check(runcore_recorder_history(recorder, &history));
+    check(runcore_recorder_log(recorder, &event_log));
+    check(runcore_recorder_ledger(recorder, &ledger));
+    check(runcore_recorder_registry(recorder, &registry));
+}
+
 int main(int argc, char **argv) {
     size_t (*call)(void) = NULL, answer = 0;
     for (size_t i = 0; argc > 3 && i < sizeof JOBS / sizeof *JOBS; i++) {
@@ -115,18 +133,13 @@ int main(int argc, char **argv) {
     if (!argument) argument = "";
     snprintf(options, sizeof options, "{\"%s\":\"%s\"}", call == prune ? "before" : "since", argument);
 
-    char path[4096];
-    snprintf(path, sizeof path, "%s/events.jsonl", argv[2]);
-    check(runcore_history_new(path, &history));
-    check(runcore_log_new(path, NULL, &event_log));
-    snprintf(path, sizeof path, "%s/spend-ledger.jsonl", argv[2]);
-    check(runcore_ledger_new(path, NULL, &ledger));
-    check(runcore_registry_new(argv[2], "{\"maxRecords\":1073741824}", &registry));
+    if (getenv("THROUGH_RECORDER")) {
+        open_recorder(argv[2]);
+    } else {
+        open_files(argv[2]);
+    }
     if (call == idle_poll) check(runcore_log_follow(event_log, "end", &follower));
     if (call == stage) check(runcore_registry_begin(registry, "merge", NULL, &run));
-    if (call == record || call == pending || call == describe || call == prune) {
-        check(runcore_recorder_open(argv[2], NULL, &recorder));
-    }
 
     double ms = 0;
     for (int calls = atoi(argv[3]), index = 0; index <= calls; index++) {

@@ -17,25 +17,35 @@ const KEEP_ALL = 1 << 30;
 /** Each job prepares a call, and the call gives a count.
  * @typedef {Record<string, () => (() => any) | Promise<() => any>>} Jobs */
 
-/** A job whose call has no answer, and counts as one. @param {() => unknown} call */
-const countingOne = (call) => () => () => {
-  call();
-  return 1;
-};
+/** On a database some calls give a promise. Awaiting the others too would add to their times.
+ * @template T @param {T | Promise<T>} answer @param {(answer: T) => number} count */
+const counted = (answer, count) => (answer instanceof Promise ? answer.then(count) : count(answer));
 
-/** @param {string} home @returns {Jobs} */
-function general(home) {
-  const { EventLog, History, Ledger, Recorder, Registry } = require('../../node/lib/index.js');
-  const history = new History(path.join(home, 'events.jsonl'));
-  const log = new EventLog(path.join(home, 'events.jsonl'));
-  const ledger = new Ledger(path.join(home, 'spend-ledger.jsonl'));
-  const registry = new Registry(home, { maxRecords: KEEP_ALL });
+/** A job whose call has no answer, and counts as one. @param {() => unknown} call */
+const countingOne = (call) => () => () => counted(call(), () => 1);
+
+/** @param {string} home */
+function openFiles(home) {
+  const { EventLog, History, Ledger, Registry } = require('../../node/lib/index.js');
+  return {
+    history: new History(path.join(home, 'events.jsonl')),
+    log: new EventLog(path.join(home, 'events.jsonl')),
+    ledger: new Ledger(path.join(home, 'spend-ledger.jsonl')),
+    registry: new Registry(home, { maxRecords: KEEP_ALL }),
+  };
+}
+
+/** @param {string} home @returns {Promise<Jobs>} */
+async function general(home) {
+  const { Recorder } = require('../../node/lib/index.js');
+  const opened = process.env.THROUGH_RECORDER ? await Recorder.open(home) : undefined;
+  const { history, log, ledger, registry } = opened ?? openFiles(home);
   const argument = process.env.JOB_ARGUMENT ?? '';
 
   /** @param {(recorder: import('../../node/types/index').Recorder) => Promise<number>} call */
-  const onRecorder = (call) => async () => {
-    const recorder = await Recorder.open(home);
-    return () => call(recorder);
+  const onRecorder = (call) => () => {
+    if (!opened) throw new Error('this job needs THROUGH_RECORDER');
+    return () => call(opened);
   };
 
   return {
@@ -50,18 +60,18 @@ function general(home) {
     events: () => async () => (await log.read()).events.length,
     'last-events': () => async () => (await log.read({ last: 200 })).events.length,
     'filtered-events': () => async () => (await log.read(FILTER)).events.length,
-    follow: () => () => {
+    follow: () => async () => {
       const follower = log.follow();
       let count = 0;
       for (;;) {
-        const { events, more } = follower.poll({ maxBytes: 4 << 20 });
+        const { events, more } = await follower.poll({ maxBytes: 4 << 20 });
         count += events.length;
         if (!more) return count;
       }
     },
     'idle-poll'() {
       const follower = log.follow({ from: 'end' });
-      return () => follower.poll().events.length;
+      return () => counted(follower.poll(), ({ events }) => events.length);
     },
     append: countingOne(() => log.append(EVENT)),
     rollup: () => async () => (await ledger.rollup()).total.calls,
@@ -148,7 +158,7 @@ function dropIns(dir) {
 
 /** @param {string[]} args */
 async function main([job, home, count, grownFile, line]) {
-  const jobs = process.env.DROP_IN ? dropIns(home) : general(home);
+  const jobs = process.env.DROP_IN ? dropIns(home) : await general(home);
   const call = await jobs[job]();
   const calls = Number(count);
   let answer;

@@ -9,6 +9,7 @@ use runcore_host::history::{self, GroupBy};
 use runcore_host::log::{self, Start};
 use runcore_host::prune::Prune;
 use runcore_host::recorder::{Begin, Ending};
+use runcore_host::registry::RegistryOptions;
 use runcore_host::spend::{self, Dimension};
 use runcore_host::{EventLog, History, Ledger, Recorder, Registry, Result, now};
 
@@ -19,17 +20,41 @@ const USAGE_CALL: &[u8] =
 
 type Job = Box<dyn FnMut() -> Result<usize>>;
 
-fn prepare(job: &str, home: &Path) -> Result<Job> {
-    let history = History::new(home.join("events.jsonl"))?;
-    let log = EventLog::new(home.join("events.jsonl"), Default::default())?;
-    let ledger = Ledger::new(home.join("spend-ledger.jsonl"), Default::default())?;
-    let registry = Registry::new(
-        home,
-        runcore_host::registry::RegistryOptions { max_records: Some(1 << 30), ..Default::default() },
-    )?;
+#[derive(Clone)]
+struct Handles {
+    history: History,
+    log: EventLog,
+    ledger: Ledger,
+    registry: Registry,
+    recorder: Option<Recorder>,
+}
+
+fn open_files(home: &Path) -> Result<Handles> {
+    Ok(Handles {
+        history: History::new(home.join("events.jsonl"))?,
+        log: EventLog::new(home.join("events.jsonl"), Default::default())?,
+        ledger: Ledger::new(home.join("spend-ledger.jsonl"), Default::default())?,
+        registry: Registry::new(home, RegistryOptions { max_records: Some(1 << 30), ..Default::default() })?,
+        recorder: None,
+    })
+}
+
+fn open_recorder(home: &Path) -> Result<Handles> {
+    let recorder = Recorder::open(home, Default::default())?;
+    Ok(Handles {
+        history: recorder.history().clone(),
+        log: recorder.log().clone(),
+        ledger: recorder.ledger().clone(),
+        registry: recorder.registry().clone(),
+        recorder: Some(recorder),
+    })
+}
+
+fn prepare(job: &str, handles: &Handles) -> Result<Job> {
+    let Handles { history, log, ledger, registry, recorder } = handles.clone();
     let runs = move |last| history::Query { last, ..Default::default() };
     let events = move |last| log::Query { last, ..Default::default() };
-    let open_recorder = || Recorder::open(home, Default::default());
+    let needed_recorder = || recorder.expect("this job needs THROUGH_RECORDER");
     let argument = std::env::var("JOB_ARGUMENT").unwrap_or_default();
     Ok(match job {
         "summary" => Box::new(move || Ok(history.summary(GroupBy::Role, &runs(None))?.total.runs as usize)),
@@ -82,20 +107,20 @@ fn prepare(job: &str, home: &Path) -> Result<Job> {
             Box::new(move || run.stage("decide", None).map(|()| 1))
         }
         "describe" => {
-            let recorder = open_recorder()?;
+            let recorder = needed_recorder();
             Box::new(move || Ok(recorder.describe(argument.as_str())?.children.len()))
         }
         "pending" => {
-            let recorder = open_recorder()?;
+            let recorder = needed_recorder();
             Box::new(move || Ok(recorder.pending_merges()?.len()))
         }
         "prune" => {
-            let recorder = open_recorder()?;
+            let recorder = needed_recorder();
             let prune = Prune::before(argument.as_str());
             Box::new(move || Ok(recorder.prune(&prune)?.runs as usize))
         }
         "record" => {
-            let recorder = open_recorder()?;
+            let recorder = needed_recorder();
             Box::new(move || {
                 let run = recorder.begin(&Begin::of("feature"))?;
                 run.spend_json(CALL, now())?;
@@ -112,7 +137,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, job, home, calls, grown @ ..] = &arguments[..] else {
         return Err("usage: driver JOB HOME CALLS [FILE LINE]".into());
     };
-    let mut call = prepare(job, Path::new(home))?;
+    let open = if std::env::var_os("THROUGH_RECORDER").is_some() { open_recorder } else { open_files };
+    let handles = open(Path::new(home))?;
+    let mut call = prepare(job, &handles)?;
     let calls: u32 = calls.parse()?;
     let mut answer = 0;
     let mut ms = 0.0;
