@@ -29,6 +29,10 @@ fn answers_come_back_from_json_as_they_were() {
     let calls = Query::default().calls(&ledger(), b"", &Prices::default(), &CLOCK).unwrap();
     assert_eq!(Vec::from_iter(calls.calls.iter().map(|call| call.amount)), [Some(0.25), None]);
     assert_eq!(serde_json::from_str::<Calls>(&serde_json::to_string(&calls).unwrap()).unwrap(), calls);
+
+    let indented = serde_json::to_string_pretty(&serde_json::to_value(&calls).unwrap()).unwrap();
+    let call = serde_json::from_str::<Calls>(&indented).unwrap().calls.remove(0);
+    assert_eq!((call.amount, call.tokens), (Some(0.25), calls.calls[0].tokens));
 }
 
 #[test]

@@ -67,7 +67,7 @@ pub(super) fn string<'a>(bytes: &'a [u8], keep: impl FnOnce(Field<'a>)) -> Optio
     let plain = loop {
         let stops = peek(rest, |window| {
             // Taken as signed, a byte that is not ASCII is below a space too.
-            let window = i8x32::from_array(window.map(u8::cast_signed));
+            let window = u8x32::from_array(window).cast_signed();
             let [quote, backslash, space] = b"\"\\ ".map(|byte| i8x32::splat(byte.cast_signed()));
             (window.simd_eq(quote) | window.simd_eq(backslash) | window.simd_lt(space)).to_bitmask()
         });

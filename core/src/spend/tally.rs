@@ -1,5 +1,6 @@
 //! Adding up the rows that count. A scan and the side index differ only in how they find those.
 
+use super::calls::CallReader;
 use super::prices::Rates;
 use super::rows::Basis;
 use super::runs::{RunKey, RunSet, is_failure};
@@ -152,8 +153,10 @@ impl Tally {
         match self.plan.want {
             Want::Rollup { .. } => self.sum(labels, &rows, &items),
             Want::Calls => {
-                let call = |(&row, item): (&usize, &Item)| Call::new(block.line(row), &block.rows[row], &item.totals);
-                self.calls.extend(rows.iter().zip(&items).map(call));
+                let mut reader = CallReader::new();
+                for (&row, item) in rows.iter().zip(&items) {
+                    self.calls.push(reader.call(block.line(row), &block.rows[row], &item.totals));
+                }
             }
             Want::RunTotals(_) => self.sum_by_run(labels, &rows, &items),
         }
