@@ -94,7 +94,7 @@ impl CallReader {
         }
         let mut members = Raw::parse(&line).and_then(Raw::members).unwrap_or_default();
         for (key, json) in &corrections {
-            members.set(*key, Raw::parse(json).expect("what is printed is JSON"));
+            members.set(key, Raw::parse(json).expect("what is printed is JSON"));
         }
         self.as_stated(&members.to_json_bytes())
     }
