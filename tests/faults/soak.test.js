@@ -49,7 +49,8 @@ test(`memory, descriptors and threads stay flat over ${EVENTS} events and ${RUNS
   assert.deepEqual(outcome, { followed: EVENTS, amount: RUNS / 4 });
   assert.deepEqual(allNames.filter((name) => !name.startsWith('.runcore-index')), names);
   assert.ok(allNames.filter((name) => name.endsWith('.table')).length <= MOST_TABLES);
-  const [, warm, ...later] = samples;
+  // The caches and the log's archives are still filling until the third sample.
+  const [, , warm, ...later] = samples;
   for (const { mb, descriptors, threads } of later) {
     assert.ok(mb <= warm.mb + MOST_GROWTH_MB && descriptors <= warm.descriptors && threads <= warm.threads);
   }
