@@ -49,9 +49,9 @@ test(`memory, descriptors and threads stay flat over ${EVENTS} events and ${RUNS
   assert.deepEqual(outcome, { followed: EVENTS, amount: RUNS / 4 });
   assert.deepEqual(allNames.filter((name) => !name.startsWith('.runcore-index')), names);
   assert.ok(allNames.filter((name) => name.endsWith('.table')).length <= MOST_TABLES);
-  // The caches and the log's archives are still filling until the third sample.
-  const [, , warm, ...later] = samples;
-  for (const { mb, descriptors, threads } of later) {
-    assert.ok(mb <= warm.mb + MOST_GROWTH_MB && descriptors <= warm.descriptors && threads <= warm.threads);
-  }
+  const [, second, ...later] = samples;
+  for (const { descriptors, threads } of later) assert.ok(descriptors <= second.descriptors && threads <= second.threads);
+  // Memory in use is still rising at the second sample, so its baseline is the third.
+  const [warm, ...afterWarm] = later;
+  for (const { mb } of afterWarm) assert.ok(mb <= warm.mb + MOST_GROWTH_MB);
 });
