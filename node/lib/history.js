@@ -1,6 +1,7 @@
 'use strict';
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
+const { withGroups } = require('./groups.js');
 const { native } = require('./native.js');
 
 /** @typedef {import('../types/index').Row} Row */
@@ -68,6 +69,25 @@ function makeRows(batches) {
   return rows;
 }
 
+/** @param {import('./groups.js').BatchReader} values */
+function readGroup(values) {
+  return {
+    key: values.groupKey(),
+    runs: values.count(),
+    changes: values.count(),
+    merged: values.count(),
+    pending: values.count(),
+    none: values.count(),
+    refused: values.count(),
+    problems: values.count(),
+    tokens: values.count(),
+    costUsd: values.number(),
+    unpricedCalls: values.count(),
+    lastChangeTs: values.number(),
+    durationMs: values.count(),
+  };
+}
+
 class History {
   #history;
 
@@ -91,7 +111,7 @@ class History {
 
   /** @param {import('../types/index').SummaryQuery} [query] */
   async summary(query) {
-    return JSON.parse(await this.#history.summary(...queryArguments(query)));
+    return withGroups(await this.#history.summary(...queryArguments(query)), readGroup);
   }
 
   /** @param {import('../types/index').HistoryQuery & { signal?: AbortSignal }} [options] */

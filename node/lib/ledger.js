@@ -1,6 +1,7 @@
 'use strict';
 
 const { bytesArgument, optionsArgument, pathArgument, queryArguments, recordArgument } = require('./arguments.js');
+const { withGroups } = require('./groups.js');
 const { native, parseArrays } = require('./native.js');
 
 /** A row for the ledger, as JSON. @param {import('../types/index').SpendRow} row */
@@ -14,6 +15,23 @@ function rowArgument(row) {
     const isInTokensOrCost = this === row.tokens || this === row.cost;
     return isTimeOrCost || isInTokensOrCost ? String(value) : value;
   });
+}
+
+/** @param {import('./groups.js').BatchReader} values */
+function readGroup(values) {
+  return {
+    key: values.groupKey(),
+    amount: values.number(),
+    tokens: {
+      input: values.count(),
+      output: values.count(),
+      reasoning: values.count(),
+      cacheRead: values.count(),
+      cacheWrite: values.count(),
+    },
+    calls: values.count(),
+    unpricedCalls: values.count(),
+  };
 }
 
 class Ledger {
@@ -39,7 +57,7 @@ class Ledger {
 
   /** @param {import('../types/index').SpendQuery} [query] */
   async rollup(query) {
-    return JSON.parse(await this.#ledger.rollup(...queryArguments(query)));
+    return withGroups(await this.#ledger.rollup(...queryArguments(query)), readGroup);
   }
 
   /** @param {import('../types/index').SpendQuery} [query] */

@@ -1,10 +1,12 @@
 //! Many rows to JavaScript in one crossing. A loop on the other side makes the objects, far faster than Node-API can.
 
+use std::{mem, slice};
+
 use napi::bindgen_prelude::{Float64ArraySlice, Int32ArraySlice, ToNapiValue};
 use napi::{Env, sys};
 use runcore::json::Field;
 use runcore::names::Names;
-use runcore::text;
+use runcore::{Text, text};
 
 use crate::bridge::Str;
 
@@ -36,6 +38,21 @@ impl Columns {
         }
     }
 
+    /// The items as rows, in as many batches as they need. `add` gives the values of one.
+    pub fn batches<T>(items: impl Iterator<Item = T>, add: impl Fn(&mut Self, T)) -> Vec<Self> {
+        let (likely_rows, _) = items.size_hint();
+        let mut batches = Vec::new();
+        let mut batch = Self::with_capacity(likely_rows);
+        for item in items {
+            if batch.is_full() {
+                batches.push(mem::replace(&mut batch, Self::with_capacity(likely_rows)));
+            }
+            add(batch.row(), item);
+        }
+        batches.push(batch);
+        batches
+    }
+
     /// Starts the next row.
     #[inline]
     pub fn row(&mut self) -> &mut Self {
@@ -63,6 +80,14 @@ impl Columns {
         if small.is_none() { self.number(value) } else { self }
     }
 
+    /// Adds counts that are never missing.
+    pub fn counts(&mut self, counts: &[u64]) -> &mut Self {
+        for &count in counts {
+            self.count(Some(count as f64));
+        }
+        self
+    }
+
     /// Adds a string that is unlikely to repeat.
     #[inline]
     pub fn text(&mut self, value: Field) -> &mut Self {
@@ -72,6 +97,15 @@ impl Columns {
                 text::encode_utf16(&mut self.text, &value);
                 self.integers.push(self.text.len() as i32);
             }
+        }
+        self
+    }
+
+    /// Adds a group's key: how many `keys` it has, and then those or, if there are none, its one `key`.
+    pub fn group_key(&mut self, key: &Option<Text>, keys: &[Option<Text>]) -> &mut Self {
+        self.count(Some(keys.len() as f64));
+        for key in if keys.is_empty() { slice::from_ref(key) } else { keys } {
+            self.text(key.into());
         }
         self
     }

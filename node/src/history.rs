@@ -1,9 +1,10 @@
 //! `History`.
 
+use std::mem;
 use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
-use runcore::history::{RowView, SummaryQuery};
+use runcore::history::{Group, RowView, SummaryQuery};
 use runcore::json::{Skipped, from_slice};
 use runcore_host::history::RowFollower;
 use runcore_host::{History, Present};
@@ -14,15 +15,8 @@ use crate::columns::Columns;
 /// `makeRows` in `lib/history.js` reads the values in this order.
 fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
     let name = |name: Option<&'a runcore::Text>| name.map(|name| &**name);
-    let mut batches = Vec::new();
-    let (likely_rows, _) = rows.size_hint();
-    let mut batch = Columns::with_capacity(likely_rows);
-    for row in rows {
-        if batch.is_full() {
-            batches.push(std::mem::replace(&mut batch, Columns::with_capacity(likely_rows)));
-        }
+    Columns::batches(rows, |batch, row| {
         batch
-            .row()
             .number(Some(row.ts))
             .name(name(row.role))
             .count(row.run)
@@ -37,9 +31,19 @@ fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
             .text(row.summary)
             .text(row.error)
             .text(row.commit);
-    }
-    batches.push(batch);
-    batches
+    })
+}
+
+/// `readGroup` in `lib/history.js` reads the values in this order.
+fn pack_group(batch: &mut Columns, Group { key, keys, tally, .. }: &Group) {
+    batch
+        .group_key(key, keys)
+        .counts(&[tally.runs, tally.changes, tally.merged, tally.pending, tally.none, tally.refused, tally.problems])
+        .counts(&[tally.tokens])
+        .number(Some(tally.cost_usd))
+        .counts(&[tally.unpriced_calls])
+        .number(tally.last_change_ts)
+        .count(tally.duration_ms);
 }
 
 #[napi]
@@ -67,12 +71,15 @@ impl NativeHistory {
         })
     }
 
+    /// The summary as JSON, and apart from it its groups.
     #[napi]
-    pub fn summary(&self, query: Str, now: f64, tz: Option<String>) -> Promise<Str> {
+    pub fn summary(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
         let history = self.0.clone();
         promise(move || {
             let SummaryQuery { by, runs } = SummaryQuery::from_json(&query)?;
-            Ok(Str::json(&history.summary_at(by, &runs, &Present { now, tz })?))
+            let mut summary = history.summary_at(by, &runs, &Present { now, tz })?;
+            let groups = Columns::batches(mem::take(&mut summary.groups).iter(), pack_group);
+            Ok((Str::json(&summary), groups))
         })
     }
 

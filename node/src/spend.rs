@@ -1,11 +1,14 @@
 //! `Ledger`.
 
+use std::mem;
+
 use napi_derive::napi;
 use runcore::json::from_slice;
-use runcore_host::spend::Call;
+use runcore_host::spend::{Call, Group};
 use runcore_host::{Ledger, Present};
 
 use crate::bridge::{Answer, Promise, Str, answer, promise};
+use crate::columns::Columns;
 
 /// A batch of calls stays far below the longest string that JavaScript has.
 const BATCH_BYTES: usize = 1 << 20;
@@ -30,10 +33,15 @@ impl NativeLedger {
         answer(|| self.0.append_json(row.as_bytes(), now))
     }
 
+    /// The rollup as JSON, and apart from it its groups.
     #[napi]
-    pub fn rollup(&self, query: Str, now: f64, tz: Option<String>) -> Promise<Str> {
+    pub fn rollup(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
         let ledger = self.0.clone();
-        promise(move || Ok(Str::json(&ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?)))
+        promise(move || {
+            let mut rollup = ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?;
+            let groups = Columns::batches(mem::take(&mut rollup.groups).iter(), pack_group);
+            Ok((Str::json(&rollup), groups))
+        })
     }
 
     /// The calls as JSON arrays, and what was skipped.
@@ -45,6 +53,15 @@ impl NativeLedger {
             Ok((batches(&answer.calls), Str::json(&answer.skipped)))
         })
     }
+}
+
+/// `readGroup` in `lib/ledger.js` reads the values in this order.
+fn pack_group(batch: &mut Columns, Group { key, keys, sums, .. }: &Group) {
+    batch
+        .group_key(key, keys)
+        .number(Some(sums.amount))
+        .counts(&sums.tokens.counts())
+        .counts(&[sums.calls, sums.unpriced_calls]);
 }
 
 fn batches(calls: &[Call]) -> Vec<Str> {

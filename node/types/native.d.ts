@@ -9,6 +9,8 @@ export type Cells = [Float64Array, Uint16Array];
 
 /** Many rows, as `src/columns.rs` describes. */
 export type Columns = [rows: number, numbers: Float64Array, integers: Int32Array, text: string, names: any[]];
+/** An answer as JSON, and apart from it its groups. */
+export type Grouped = [answer: string, groups: Columns[]];
 export type RowSink = (rows: Columns) => void;
 
 /** An error's fields, as `src/errors.rs` describes. */
@@ -23,7 +25,7 @@ type Class<T, Arguments extends unknown[] = []> = new (...parameters: Arguments)
 
 export interface NativeHistory {
   rows(...query: Query): Promise<[Columns[], boolean, string]>;
-  summary(...query: Query): Promise<string>;
+  summary(...query: Query): Promise<Grouped>;
   follow(...query: Query): { poll(): Promise<[rows: Columns[], skipped: string, more: boolean]> };
 }
 
@@ -45,7 +47,7 @@ export interface NativeFollower {
 
 export interface NativeLedger {
   append(row: string, now: number): void;
-  rollup(...query: Query): Promise<string>;
+  rollup(...query: Query): Promise<Grouped>;
   calls(...query: Query): Promise<[calls: string[], skipped: string]>;
 }
 
