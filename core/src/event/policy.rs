@@ -44,7 +44,7 @@ impl Policy {
     }
 
     /// The time of an event, or NaN.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn time(self, ts: Field) -> f64 {
         let time = if self.iso_times { stored_time(ts) } else { ts.finite() };
         time.unwrap_or(f64::NAN)

@@ -3,6 +3,8 @@
 //! Lines resemble each other, so one comparison with the key that came at this point before usually replaces the parsing
 //! and look-up of a key. A wrong guess costs time and nothing else.
 
+use std::mem::replace;
+
 use wide::u8x32;
 
 use super::syntax::{self, Extent, WINDOW, bits};
@@ -36,32 +38,55 @@ pub(super) enum Role {
     Parent,
 }
 
-/// The bytes between a comma or brace and the next value, such as `"model":`.
+/// What a key means. With its alignment, finding one takes no multiplication.
 #[derive(Clone, Copy)]
-struct Key {
-    /// Not a vector: glibc cannot reuse the holes that such alignment leaves, and each chunk would leak a table.
-    bytes: [u8; WINDOW],
-    /// A bit for each byte that counts.
-    mask: u32,
-    length: u8,
-    scope: Scope,
-    meaning: Meaning,
-}
-
-/// What a key means.
-#[derive(Clone, Copy)]
-pub(super) struct Meaning {
+#[repr(align(8))]
+pub(super) struct Key {
     pub role: Role,
     /// The index of its field, or [`MOST_FIELDS`] if it is unwanted.
     pub field: u8,
     /// The hint for the key after it.
     pub next: Hint,
+    scope: Scope,
+    /// How many bytes of its spelling count.
+    length: u8,
+}
+
+/// One key for each hint.
+struct Guesses {
+    /// The bytes between a comma or brace and the next value, such as `"model":`, and whatever followed them.
+    /// Not vectors: glibc cannot reuse the holes that such alignment leaves, and each chunk would leak a table.
+    spellings: [[u8; WINDOW]; HINTS],
+    keys: [Key; HINTS],
+}
+
+impl Guesses {
+    const NONE: Self = Self {
+        spellings: [[0; WINDOW]; HINTS],
+        keys: [Key { role: Role::Unwanted, field: 0, next: 0, scope: TOO_DEEP, length: 0 }; HINTS],
+    };
+
+    /// Whether the window starts with the hint's key.
+    #[inline(always)]
+    fn fits(&self, window: u8x32, scope: Scope, hint: usize) -> bool {
+        let key = &self.keys[hint];
+        let same = window.simd_eq(u8x32::from_array(self.spellings[hint])).to_bitmask();
+        same.trailing_ones() >= key.length.into() && key.scope == scope
+    }
+
+    /// The hint's key, and the bytes after it.
+    #[inline(always)]
+    fn split<'a>(&self, rest: &'a [u8], hint: usize) -> (&Key, &'a [u8]) {
+        let key = &self.keys[hint];
+        (key, &rest[key.length.into()..])
+    }
 }
 
 /// The wanted fields, and the keys that have been met.
 pub(super) struct Keys {
     /// For each hint, the last two keys that came with it.
-    guesses: Box<[[Key; 2]; HINTS]>,
+    latest: Guesses,
+    older: Guesses,
     /// How many more guesses may be wrong before the order of keys is taken for random. Each line earns one.
     misses_left: isize,
     /// For each sample of a name, a bit for every field with such a name.
@@ -80,16 +105,15 @@ pub(super) fn spelling(rest: &[u8], scope: Scope) -> Hint {
 }
 
 impl Keys {
-    pub fn new(paths: &[&'static str], wanted: &dyn Fn(usize) -> bool) -> Self {
-        let meaning = Meaning { role: Role::Unwanted, field: 0, next: 0 };
-        let never = Key { bytes: [0; WINDOW], mask: 0, length: 0, scope: TOO_DEEP, meaning };
-        let mut keys = Self {
-            guesses: vec![[never; 2]; HINTS].try_into().ok().expect("it has that length"),
+    pub fn new(paths: &[&'static str], wanted: &dyn Fn(usize) -> bool) -> Box<Self> {
+        let mut keys = Box::new(Self {
+            latest: Guesses::NONE,
+            older: Guesses::NONE,
             misses_left: FIRST_MISSES,
             candidates: [0; HINTS],
             names: [b""; MOST_FIELDS],
             scopes: [LINE; MOST_FIELDS],
-        };
+        });
         for (field, path) in paths.iter().enumerate().filter(|&(field, _)| wanted(field)) {
             let (outer, name) = path.split_once('.').unzip();
             let parent = outer.and_then(|outer| paths.iter().position(|&path| path == outer));
@@ -108,31 +132,26 @@ impl Keys {
         are_shuffled
     }
 
-    /// What the key that the bytes start with means, and the bytes from its value on. `kind` goes into the next hint.
+    /// The key that the bytes start with, and the bytes from its value on. `kind` goes into the next hint.
     #[inline(always)]
-    pub fn take<'a>(&mut self, rest: &'a [u8], scope: Scope, hint: Hint, kind: Hint) -> Option<(Meaning, &'a [u8])> {
-        let (key, value) = match self.recall(rest, scope, hint) {
-            Some(key) => (key, &rest[key.length.into()..]),
-            None => {
-                let value = self.learn(rest, scope, hint, kind)?;
-                (&self.guesses[usize::from(hint)][0], value)
+    pub fn take<'a>(&mut self, rest: &'a [u8], scope: Scope, hint: Hint, kind: Hint) -> Option<(&Key, &'a [u8])> {
+        let hint = usize::from(hint);
+        if let Some(window) = rest.first_chunk().copied().map(u8x32::from_array) {
+            if self.latest.fits(window, scope, hint) {
+                return Some(self.latest.split(rest, hint));
             }
-        };
-        Some((key.meaning, value))
-    }
-
-    #[inline(always)]
-    fn recall(&self, rest: &[u8], scope: Scope, hint: Hint) -> Option<&Key> {
-        let window = u8x32::from_array(*rest.first_chunk()?);
-        self.guesses[usize::from(hint)].iter().find(|guess| {
-            let same = window.simd_eq(u8x32::from_array(guess.bytes)).to_bitmask();
-            same & guess.mask == guess.mask && guess.scope == scope
-        })
+            if self.older.fits(window, scope, hint) {
+                return Some(self.older.split(rest, hint));
+            }
+        }
+        let value = self.learn(rest, scope, hint, kind)?;
+        Some((&self.latest.keys[hint], value))
     }
 
     /// Parses up to the next value, and makes that the first guess for the hint.
+    #[cold]
     #[inline(never)]
-    fn learn<'a>(&mut self, rest: &'a [u8], scope: Scope, hint: Hint, kind: Hint) -> Option<&'a [u8]> {
+    fn learn<'a>(&mut self, rest: &'a [u8], scope: Scope, hint: usize, kind: Hint) -> Option<&'a [u8]> {
         let (name, length) = syntax::key(rest, syntax::space(rest, 0, Extent::Line), Extent::Line)?;
         let name = name.string()?;
         self.misses_left -= 1;
@@ -145,18 +164,14 @@ impl Keys {
         };
         let fitting = rest.first_chunk().filter(|_| length <= WINDOW);
         let key = Key {
-            bytes: fitting.copied().unwrap_or_default(),
-            mask: u32::MAX >> WINDOW.saturating_sub(length),
-            length: length as u8,
+            role,
+            field: field.unwrap_or(MOST_FIELDS) as u8,
+            next: sample(&name).wrapping_add(kind),
             scope: if fitting.is_some() { scope } else { TOO_DEEP },
-            meaning: Meaning {
-                role,
-                field: field.unwrap_or(MOST_FIELDS) as u8,
-                next: sample(&name).wrapping_add(kind),
-            },
+            length: length as u8,
         };
-        let [latest, older] = &mut self.guesses[usize::from(hint)];
-        *older = std::mem::replace(latest, key);
+        self.older.keys[hint] = replace(&mut self.latest.keys[hint], key);
+        self.older.spellings[hint] = replace(&mut self.latest.spellings[hint], fitting.copied().unwrap_or_default());
         Some(&rest[length..])
     }
 

@@ -138,7 +138,9 @@ impl<const N: usize> Scanner<N> {
             let reason = || match Raw::parse(piece) {
                 Some(_) => Reason::NotAnObject,
                 None if piece == UNREAD_ARCHIVE.trim_ascii_end() => Reason::UnreadArchive,
-                None if memchr::memmem::find(piece, b"}\r{").is_some() => Reason::CarriageReturns,
+                None if piece.contains(&b'\r') && memchr::memmem::find(piece, b"}\r{").is_some() => {
+                    Reason::CarriageReturns
+                }
                 None if at == bytes.len() && piece.starts_with(b"{") => Reason::Torn,
                 None if matches!(piece, b"[" | b"{") => Reason::OpeningBracket,
                 None => Reason::InvalidJson,

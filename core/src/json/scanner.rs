@@ -1,5 +1,5 @@
 use super::Field;
-use super::keys::{Hint, Keys, LINE, MOST_FIELDS, Meaning, Role, Scope, TOO_DEEP, spelling};
+use super::keys::{Hint, Key, Keys, LINE, MOST_FIELDS, Role, Scope, TOO_DEEP, spelling};
 use super::syntax::{self, Extent};
 use crate::hash::sample;
 
@@ -14,7 +14,7 @@ use crate::hash::sample;
 /// assert!(scanner.fields(br#"{"other":[1,]}"#).is_none());
 /// ```
 pub struct Scanner<const N: usize> {
-    keys: Keys,
+    keys: Box<Keys>,
 }
 
 #[inline(always)]
@@ -74,7 +74,7 @@ fn object<'a, const SHUFFLED: bool>(
         if SHUFFLED {
             hint = spelling(rest, scope);
         }
-        let (Meaning { role, field, next }, value) = keys.take(rest, scope, hint, kind)?;
+        let (&Key { role, field, next, .. }, value) = keys.take(rest, scope, hint, kind)?;
         hint = next;
         let place = out.get_mut(usize::from(field)).unwrap_or(&mut unwanted);
         // The usual values are read here, where they stay in registers.
@@ -106,6 +106,7 @@ fn object<'a, const SHUFFLED: bool>(
     }
 }
 
+#[cold]
 #[inline(never)]
 fn any_value<'a, const SHUFFLED: bool>(
     keys: &mut Keys,

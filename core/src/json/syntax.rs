@@ -86,6 +86,7 @@ pub(super) fn string<'a>(bytes: &'a [u8], keep: impl FnOnce(Field<'a>)) -> Optio
 }
 
 /// The end of a string that is not plain ASCII. All the escapes in a window are checked together.
+#[cold]
 #[inline(never)]
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     const ODD_BITS: u32 = 0xaaaa_aaaa;
@@ -199,6 +200,7 @@ pub(super) fn magnitude<const WANTED: bool>(bytes: &[u8], keep: impl FnOnce(f64)
 }
 
 /// A number that is known to start with so many digits.
+#[cold]
 #[inline(never)]
 fn long_number(bytes: &[u8], known: usize) -> Option<usize> {
     let mut at = if known < 16 { known } else { digits(bytes, 0)? };
@@ -212,6 +214,7 @@ fn long_number(bytes: &[u8], known: usize) -> Option<usize> {
 }
 
 /// As [`long_number`], with the value too.
+#[cold]
 #[inline(never)]
 fn float(bytes: &[u8], known: usize) -> Option<(f64, usize)> {
     let whole = if known < 16 { known } else { digits(bytes, 0)? };
