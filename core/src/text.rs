@@ -221,7 +221,11 @@ pub(crate) fn mend_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
 
 /// JavaScript's order of strings, which goes by UTF-16 units.
 pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
-    if a.is_ascii() || b.is_ascii() { a.cmp(b) } else { to_utf16(a).cmp(&to_utf16(b)) }
+    match a.iter().zip(b).find(|(a, b)| a != b) {
+        None => a.len().cmp(&b.len()),
+        Some((a, b)) if a.is_ascii() || b.is_ascii() => a.cmp(b),
+        Some(_) => to_utf16(a).cmp(&to_utf16(b)),
+    }
 }
 
 /// JavaScript's `slice(0, count)`, which may cut a pair in half.

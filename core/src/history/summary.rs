@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::fields::count;
 use super::result::Standing;
 use super::{Group, GroupBy, Grouping, RowView, Tally};
-use crate::hash::Map;
+use crate::hash::OrderedMap;
 use crate::spend::Money;
 use crate::time::{self, Calendar, Zone};
 use crate::{Text, text};
@@ -118,13 +118,13 @@ pub(super) struct Tallying<'z> {
     /// If it groups by day or month.
     calendar: Option<Calendar<'z>>,
     /// By the number of a [`RunKind`] and, if there is a calendar, the local day.
-    totals: Map<(u32, Option<i64>), Totals>,
+    totals: OrderedMap<(u32, Option<i64>), Totals>,
 }
 
 impl<'z> Tallying<'z> {
     pub fn new(by: Grouping, zone: &'z Zone) -> Self {
         let is_by_time = by.as_slice().iter().any(|by| matches!(by, GroupBy::Day | GroupBy::Month));
-        Self { by, calendar: is_by_time.then(|| Calendar::new(zone)), totals: Map::default() }
+        Self { by, calendar: is_by_time.then(|| Calendar::new(zone)), totals: OrderedMap::default() }
     }
 
     /// Adds runs that all fall into the same group.
@@ -149,22 +149,30 @@ impl<'z> Tallying<'z> {
 
     /// The groups and their total, given the kind that each number stands for. Runs with none are left out.
     pub fn finish<'k>(self, kind_of: impl Fn(u32) -> Option<&'k RunKind>) -> (Vec<Group>, Tally) {
-        let mut groups: Map<Vec<Option<Text>>, GroupTotals> = Map::default();
-        let mut total = GroupTotals::default();
+        let by = self.by.as_slice();
+        let mut keys = Vec::with_capacity(self.totals.len() * by.len());
+        let mut parts = Vec::with_capacity(self.totals.len());
         for (&(kind, day), totals) in &self.totals {
             let Some(kind) = kind_of(kind) else { continue };
-            let keys = self.by.as_slice().iter().map(|&by| key(by, kind, day)).collect();
-            groups.entry(keys).or_default().add(kind.standing, totals);
-            total.add(kind.standing, totals);
+            keys.extend(by.iter().map(|&by| key(by, kind, day)));
+            parts.push((kind.standing, totals));
         }
-        let mut groups = Vec::from_iter(groups);
-        groups.sort_unstable_by(|(a, _), (b, _)| {
-            let mut orders = a.iter().zip(b).map(|(a, b)| compare_keys(a.as_deref(), b.as_deref()));
+        let keys_of = |part: usize| &keys[part * by.len()..][..by.len()];
+
+        let mut total = GroupTotals::default();
+        let mut groups = OrderedMap::<_, GroupTotals>::with_capacity_and_hasher(parts.len(), Default::default());
+        for (part, (standing, totals)) in parts.into_iter().enumerate() {
+            groups.entry(keys_of(part)).or_default().add(standing, totals);
+            total.add(standing, totals);
+        }
+        let mut groups = Vec::from_iter(&groups);
+        groups.sort_by(|(a, _), (b, _)| {
+            let mut orders = a.iter().zip(**b).map(|(a, b)| compare_keys(a.as_deref(), b.as_deref()));
             orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         });
-        let group = |(keys, totals): (Vec<Option<Text>>, GroupTotals)| Group {
+        let group = |(keys, totals): (&&[Option<Text>], &GroupTotals)| Group {
             key: keys.first().cloned().flatten(),
-            keys: if matches!(self.by, Grouping::Each(_)) { keys } else { Vec::new() },
+            keys: if matches!(self.by, Grouping::Each(_)) { keys.to_vec() } else { Vec::new() },
             tally: totals.tally(),
         };
         (groups.into_iter().map(group).collect(), total.tally())

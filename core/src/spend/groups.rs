@@ -2,7 +2,7 @@
 
 use super::{Column, Dimension, Labels};
 use crate::Text;
-use crate::hash::OrderedSet;
+use crate::hash::Map;
 use crate::names::{Name, Names, PerName};
 use crate::time::{Calendar, Zone, day_key, month_key};
 
@@ -51,7 +51,10 @@ struct Level {
     grouping: Grouping,
     keys: Names,
     /// The groups down to this key, in order of first appearance: each is a group of the level above and a key here.
-    groups: OrderedSet<(usize, Name)>,
+    groups: Vec<(usize, Name)>,
+    /// By the index of a key, the first group that has it. At the top level there is no other, so no hash is needed.
+    first_groups: Vec<Option<u32>>,
+    other_groups: Map<(usize, Name), usize>,
 }
 
 /// Some sum for each combination of keys, in order of first appearance.
@@ -67,18 +70,18 @@ pub(crate) struct Groups<S> {
 impl<S: Default> Groups<S> {
     /// Groups by at least one key.
     pub fn new(groupings: &[Grouping], zone: Zone, default_key: Option<Text>) -> Self {
-        let level = |&grouping| Level { grouping, keys: Names::default(), groups: OrderedSet::default() };
-        Self { levels: groupings.iter().map(level).collect(), zone, default_key, sums: Vec::new() }
+        Self { levels: groupings.iter().copied().map(Level::new).collect(), zone, default_key, sums: Vec::new() }
     }
 
     /// Gives `add` the sum of each row's group, with the row's index in `rows`.
     #[inline]
     pub fn add(&mut self, labels: &Labels, rows: &[usize], mut add: impl FnMut(&mut S, usize)) {
         let mut groups = vec![0; rows.len()];
-        for (depth, level) in self.levels.iter_mut().enumerate() {
+        for level in &mut self.levels {
             let keys = level.keys_of(labels, rows, &self.zone, self.default_key.as_ref());
+            level.first_groups.resize(level.keys.table_length(), None);
             for (group, key) in groups.iter_mut().zip(keys) {
-                *group = level.group(depth, *group, key);
+                *group = level.group(*group, key);
             }
         }
         self.sums.resize_with(self.levels.last().map_or(1, |level| level.groups.len()), S::default);
@@ -109,17 +112,27 @@ impl<S: Default> Groups<S> {
 }
 
 impl Level {
-    #[inline]
-    fn group(&mut self, depth: usize, above: usize, key: Name) -> usize {
-        // At the top, groups and keys are numbered in the same order, but for the group with no key. That saves a hash.
-        if depth == 0 {
-            for guess in [key.index().wrapping_sub(1), key.index()] {
-                if self.groups.get_index(guess) == Some(&(above, key)) {
-                    return guess;
-                }
-            }
+    fn new(grouping: Grouping) -> Self {
+        Self {
+            grouping,
+            keys: Names::default(),
+            groups: Vec::new(),
+            first_groups: Vec::new(),
+            other_groups: Map::default(),
         }
-        self.groups.insert_full((above, key)).0
+    }
+
+    /// The group with this key within a group of the level above. It may be new.
+    #[inline]
+    fn group(&mut self, above: usize, key: Name) -> usize {
+        let new = self.groups.len();
+        let first = *self.first_groups[key.index()].get_or_insert(new as u32) as usize;
+        let is_first = self.groups.get(first).is_none_or(|&(above_first, _)| above_first == above);
+        let group = if is_first { first } else { *self.other_groups.entry((above, key)).or_insert(new) };
+        if group == new {
+            self.groups.push((above, key));
+        }
+        group
     }
 
     fn keys_of(&mut self, labels: &Labels, rows: &[usize], zone: &Zone, default_key: Option<&Text>) -> Vec<Name> {

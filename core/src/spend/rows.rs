@@ -51,7 +51,7 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    #[inline]
+    #[inline(always)]
     pub fn of(source: Field) -> Self {
         match source.string().as_deref() {
             Some(b"reported") => Self::Reported,

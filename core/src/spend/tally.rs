@@ -1,5 +1,7 @@
 //! Adding up the rows that count. A scan and the side index differ only in how they find those.
 
+use std::cmp::Reverse;
+
 use super::calls::CallReader;
 use super::prices::Rates;
 use super::rows::Basis;
@@ -223,23 +225,13 @@ impl Tally {
             Want::Rollup { has_list_keys, budget, .. } => (has_list_keys, budget),
             Want::Calls | Want::RunTotals(_) => (false, None),
         };
-        let groups = &self.groups;
         let mut total = Totals::default();
-        for totals in groups.sums() {
+        for totals in self.groups.sums() {
             total.add(totals);
         }
-        let mut ranked = Vec::from_iter(groups.sums().iter().map(|totals| totals.amount).zip(0..));
-        ranked.sort_unstable_by(|&(a_amount, a), &(b_amount, b)| {
-            b_amount.cmp(&a_amount).then_with(|| groups.keys(a).map(missing_last).cmp(groups.keys(b).map(missing_last)))
-        });
-        let group = |(_, group): (Money, usize)| Group {
-            key: groups.keys(group).next().flatten().cloned(),
-            keys: if has_list_keys { groups.keys(group).map(Option::<&Text>::cloned).collect() } else { Vec::new() },
-            sums: groups.sums()[group].to_sums(),
-        };
         Rollup {
             total: total.to_sums(),
-            groups: ranked.into_iter().map(group).collect(),
+            groups: ranked(&self.groups, has_list_keys),
             wasted: self.wasted.to_sums(),
             duplicates,
             time_zone: self.plan.zone.name().into(),
@@ -262,7 +254,26 @@ impl Tally {
     }
 }
 
+/// The groups with the largest amount first, and equal ones in the order of their keys.
+fn ranked(groups: &Groups<Totals>, has_list_keys: bool) -> Vec<Group> {
+    let group = |(group, totals): (usize, &Totals)| Group {
+        key: groups.key(group, 0).cloned(),
+        keys: if has_list_keys { groups.keys(group).map(Option::<&Text>::cloned).collect() } else { Vec::new() },
+        sums: totals.to_sums(),
+    };
+    let mut ranked = Vec::from_iter(groups.sums().iter().enumerate().map(group));
+    // No amount is negative, so their bits are in the same order as they are.
+    ranked.sort_by_cached_key(|group| Reverse(group.sums.amount.to_bits()));
+    for tied in ranked.chunk_by_mut(|a, b| a.sums.amount == b.sums.amount) {
+        tied.sort_unstable_by(|a, b| {
+            let by_list = || a.keys.iter().map(missing_last).cmp(b.keys.iter().map(missing_last));
+            missing_last(&a.key).cmp(&missing_last(&b.key)).then_with(by_list)
+        });
+    }
+    ranked
+}
+
 /// What a key is sorted by.
-fn missing_last(key: Option<&Text>) -> (bool, Option<&Text>) {
-    (key.is_none(), key)
+fn missing_last(key: &Option<Text>) -> (bool, Option<&Text>) {
+    (key.is_none(), key.as_ref())
 }
