@@ -329,3 +329,17 @@ test('following a log with no starts does not read it again for each row', count
 test("a key of tumwater's join that is not known is refused", () => {
   assert.throws(() => tumwater.runRows([], 1, null, { events: [], floor: 5 }), { name: 'TypeError', message: /"floor"/ });
 });
+
+test("thousands of groups come whole, in JavaScript's order of their keys", async () => {
+  const roles = ['\uff21', '🧾', 'é', 'e', 'ea', ...Array.from({ length: 2500 }, (_, index) => `role-${index}`)];
+  const eventsOf = (source) => [start(0, 1, { source }), end(1.5, 1, 'changed', { source, tokens: 2 ** 32, costUsd: 0.5 })];
+  const history = historyOf(roles.flatMap(eventsOf));
+  const tally = {
+    runs: 1, changes: 1, merged: 1, pending: 0, none: 0, refused: 0, problems: 0,
+    tokens: 2 ** 32, costUsd: 0.5, unpricedCalls: 0, lastChangeTs: T + 1.5, durationMs: 1.5,
+  };
+  roles.sort();
+  assert.deepEqual((await history.summary({ by: 'role' })).groups, roles.map((key) => ({ key, ...tally })));
+  const listed = roles.map((role) => ({ key: [null, role], ...tally }));
+  assert.deepEqual((await history.summary({ by: ['host', 'role'] })).groups, listed);
+});

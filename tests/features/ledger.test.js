@@ -280,3 +280,20 @@ test('a 600 MiB ledger is summed in under 150 MB while timers fire, and its last
   const last = await new EventLog(file).read({ last: 10 });
   assert.deepEqual([last.events.length, last.skipped.count], [10, 0]);
 });
+
+test('thousands of groups come whole and in order, whatever their keys and counts', async () => {
+  const models = ['\ud83e', 'é', '🧾', ...Array.from({ length: 2500 }, (_, index) => `model-${1000 + index}`)];
+  const tokensOf = (index) => ({ input: 2 ** 31 + index, output: index, reasoning: 1, cacheRead: 2, cacheWrite: 3 });
+  const expected = models.map((key, index) => (
+    { key, amount: index < 3 ? 9 - index : 0.25 * (index % 3), tokens: tokensOf(index), calls: 1, unpricedCalls: 0 }
+  ));
+  const rows = expected.map(({ key, amount, tokens }) => ({ model: key, tokens, cost: { amount } }));
+  const ledger = stored([{ op: 'leg' }, ...rows.toReversed()]);
+  const none = { input: 0, output: 0, reasoning: 0, cacheRead: 0, cacheWrite: 0 };
+  expected.sort((a, b) => b.amount - a.amount);
+  expected.push({ key: null, amount: 0, tokens: none, calls: 1, unpricedCalls: 1 });
+  assert.deepEqual((await ledger.rollup({ by: 'model' })).groups, expected);
+
+  const listed = expected.map((group) => ({ ...group, key: [null, group.key] }));
+  assert.deepEqual((await ledger.rollup({ by: ['tag', 'model'] })).groups, listed);
+});
