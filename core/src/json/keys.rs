@@ -105,15 +105,17 @@ pub(super) fn spelling(rest: &[u8], scope: Scope) -> Hint {
 }
 
 impl Keys {
+    const NONE: Self = Self {
+        latest: Guesses::NONE,
+        older: Guesses::NONE,
+        misses_left: FIRST_MISSES,
+        candidates: [0; HINTS],
+        names: [b""; MOST_FIELDS],
+        scopes: [LINE; MOST_FIELDS],
+    };
+
     pub fn new(paths: &[&'static str], wanted: &dyn Fn(usize) -> bool) -> Box<Self> {
-        let mut keys = Box::new(Self {
-            latest: Guesses::NONE,
-            older: Guesses::NONE,
-            misses_left: FIRST_MISSES,
-            candidates: [0; HINTS],
-            names: [b""; MOST_FIELDS],
-            scopes: [LINE; MOST_FIELDS],
-        });
+        let mut keys = Box::new(Self::NONE);
         for (field, path) in paths.iter().enumerate().filter(|&(field, _)| wanted(field)) {
             let (outer, name) = path.split_once('.').unzip();
             let parent = outer.and_then(|outer| paths.iter().position(|&path| path == outer));
