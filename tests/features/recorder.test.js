@@ -82,6 +82,22 @@ test('a merge goes through failures and retries to a final verdict, which stands
   await assert.rejects(recorder.mergeDone({ runId: 'nobody' }), { code: 'unknown-run' });
 });
 
+test('news of a merge finds its run, however much has been logged since', async (t) => {
+  const [recorder] = await open(t);
+  const logKilobytes = (count) => {
+    for (let line = 0; line < count; line++) recorder.log.append({ type: 'note', text: 'x'.repeat(1000) });
+  };
+  for (const kilobytes of [0, 100, 600]) {
+    const merge = await change(recorder, 'c0de');
+    logKilobytes(kilobytes);
+    await recorder.mergeFailed(merge, { reason: 'red' });
+    await recorder.retryMerge(merge, { commit: 'beef' });
+    logKilobytes(kilobytes);
+    assert.deepEqual(await recorder.mergeDone(merge), { ...merge, commit: 'beef', attempts: 2, lastResult: 'changed' });
+  }
+  await assert.rejects(recorder.mergeDone({ runId: 'nobody' }), { code: 'unknown-run' });
+});
+
 test('overlapping runs of one role get their own verdicts, whatever order the merges end in', async (t) => {
   for (let seed = 1; seed <= 6; seed++) {
     const [recorder] = await open(t, { rotate: { bytes: 900 } }), { below } = seeded(seed), expected = new Map();

@@ -4,7 +4,7 @@ use runcore::event::{Event, Policy};
 use runcore::history::{
     Children, EvidenceReader, Found, LogIndex, Lookup, Merge, MergeState, NamedRuns, Row, RunEvents, Search,
 };
-use runcore::scan::{Flow, FnReducer, Route};
+use runcore::scan::{Flow, FnReducer, Reducer, Route};
 use runcore::{Error, Result, Text};
 
 use super::History;
@@ -35,6 +35,19 @@ impl History {
     /// The log cannot be read, or is UTF-16.
     pub fn merge_of(&self, run_id: impl Into<Text>) -> Result<Option<MergeState>> {
         Ok(self.run(&run_id.into())?.merge())
+    }
+
+    /// The same for a run that is likely to be near the end of the log, where reading is quicker than the index.
+    pub(crate) fn recent_merge_of(&self, run_id: &Text) -> Result<Option<MergeState>> {
+        const NEAR_BLOCKS: usize = 4;
+        let mut search = Search::for_run(run_id);
+        let mut blocks = 0;
+        self.log.drive(&mut FnReducer::new(search.reader(), Route::Recent, |evidence, place| {
+            search.take(&evidence, place)?;
+            blocks += 1;
+            if blocks == NEAR_BLOCKS { Flow::Break(()) } else { Flow::Continue(()) }
+        }))?;
+        if blocks == NEAR_BLOCKS { self.merge_of(run_id) } else { Ok(search.finish().merge()) }
     }
 
     fn run(&self, run_id: &Text) -> Result<Found> {

@@ -130,7 +130,7 @@ impl LogBatch<'_> {
         if lacks.merges {
             self.known.merges_at = journal.log.log.end()?.into();
             for id in self.merge_ids() {
-                let state = journal.history.merge_of(&id)?;
+                let state = journal.history.recent_merge_of(&id)?;
                 self.known.merges.insert(id, state);
             }
         }
