@@ -62,6 +62,17 @@ commandTest('copy makes a folder that answers the same, and spares one with reco
   assert.equal(runcore.json(['spend', other]).total.amount, 1);
 });
 
+commandTest('a copy of a rotated log can be recorded into, and has each run once', onUnix, (t, runcore) => {
+  const [home, copy] = [scratch(t), path.join(scratch(t), 'copy')];
+  const recordRun = (into) => assert.equal(runcore(['exec', '--role', 'job', '--home', into, 'true']).status, 0);
+  recordRun(home);
+  fs.renameSync(path.join(home, 'events.jsonl'), path.join(home, 'events.jsonl.1'));
+  recordRun(home);
+  assert.equal(runcore(['copy', home, copy]).status, 0);
+  recordRun(copy);
+  assert.deepEqual(runcore.json(['history', copy]).rows.map(({ run }) => run), [3, 2, 1]);
+});
+
 commandTest('a copy is as private as its original', onUnix, (t, runcore) => {
   const [home, copy] = [copyOfSample(t), path.join(scratch(t), 'copy')];
   const modes = { '.': 0o700, 'events.jsonl': 0o600, 'spend-ledger.jsonl': 0o600, 'runs.json': 0o600 };

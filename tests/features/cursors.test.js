@@ -7,7 +7,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { gzipSync } = require('node:zlib');
-const { Recorder } = require('runcore');
+const { EventLog, Recorder } = require('runcore');
 const { scratch, seeded } = require('../support');
 
 /** A Recorder's log, and all that may happen to it. Marks are the events that no prune removes. */
@@ -40,6 +40,12 @@ async function changingLog(t) {
         fs.writeFileSync(`${file}.gz`, gzipSync(fs.readFileSync(file)));
         fs.rmSync(file);
       }
+    },
+    join() {
+      const files = [...archives().sort().map((name) => path.join(home, name)), live];
+      fs.writeFileSync(path.join(home, 'joined'), Buffer.concat(files.map((file) => fs.readFileSync(file))));
+      for (const file of files) fs.rmSync(file);
+      fs.renameSync(path.join(home, 'joined'), live);
     },
     pause: () => sleep(20),
     restore() {
@@ -92,6 +98,10 @@ for (const story of [
   'run copytruncate poll mark prune copytruncate',
   'mark begin copytruncate end poll prune mark copytruncate',
   'mark rename run rename poll mark copytruncate run prune compress',
+  'mark rename mark poll mark join mark',
+  'mark rename mark poll mark join rename mark',
+  'mark rename poll mark join mark',
+  'mark rename poll join poll mark',
 ]) {
   test(`a cursor survives: ${story}`, async (t) => (await changingLog(t))(`${story} poll`.split(' ')));
 }
@@ -102,6 +112,20 @@ for (const [refill, after] of [['a line', 'mark'], ['more than it had', `run ${'
     await play(`run poll ${'mark '.repeat(200)}pause copytruncate ${after} prune pollAfterReset`.split(' '));
   });
 }
+
+test('a follower starts again when its last archive is put back as the live file', async (t) => {
+  const live = path.join(scratch(t), 'events.jsonl');
+  const log = new EventLog(live);
+  const follower = log.follow();
+  log.append({ type: 'old' });
+  fs.renameSync(live, `${live}.1`);
+  log.append({ type: 'lost' });
+  while (follower.poll().more);
+  fs.renameSync(`${live}.1`, live);
+  log.append({ type: 'new' });
+  const { reset, events } = follower.poll();
+  assert.deepEqual([reset, events.map(({ type }) => type)], [true, ['old', 'new']]);
+});
 
 test('a cursor survives seeded sequences of all of those', async (t) => {
   const steps = 'mark mark run run begin end prune prune poll poll rename copytruncate compress restore'.split(' ');

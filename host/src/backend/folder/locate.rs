@@ -123,7 +123,12 @@ impl Listed<'_> {
         };
         let previous = match tail.cursor.previous.map(|spot| self.find(spot)).transpose()?.flatten() {
             Some(Moved::BeforeAll) if !here.has_witness() => return self.start_at(self.oldest(), tail),
-            Some(Moved::To(file, _)) => self.position(file.id),
+            Some(Moved::To(file, end)) if own_file.is_none() && self.is_joined(tail.cursor, &file, end)? => {
+                tail.cursor.previous = None;
+                return self.resume(file, end + here.offset, tail).map(Some);
+            }
+            // Nothing comes after the live file, so a follower that waited for its successor would never read again.
+            Some(Moved::To(file, _)) => self.position(file.id).filter(|&position| !self.is_live(position)),
             Some(Moved::BeforeAll) | None => None,
         };
         let after_previous = self.next_with_lines(previous)?;
@@ -156,6 +161,17 @@ impl Listed<'_> {
         let found = self.start_at(start, tail)?;
         *reset |= found.is_some() && !follows_on;
         Ok(found)
+    }
+
+    /// Whether a cursor's lost file goes on from the `end` of its previous archive, as in a copy that joined the two.
+    fn is_joined(&self, cursor: Cursor, archive: &Segment, end: u64) -> Result<bool> {
+        let (Some(here), Some(previous)) = (cursor.here, cursor.previous) else { return Ok(false) };
+        let goes_on = end < archive.end || self.position(archive.id).is_some_and(|position| self.is_live(position));
+        Ok(previous.has_witness() && goes_on && here.fits_at(archive, end.saturating_add(here.offset))?)
+    }
+
+    fn is_live(&self, position: usize) -> bool {
+        self.files[position].name == Name::Live
     }
 
     fn oldest(&self) -> Option<usize> {
