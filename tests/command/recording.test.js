@@ -50,13 +50,31 @@ commandTest('a nested exec is a child, unless it has another home', onUnix, (t, 
     runcore exec --role apart --home other -- true
     cd /
     echo '{"cost":1}' | runcore record
-    echo '{"cost":2}' | runcore exec --role inner -- runcore record`);
+    echo '{"cost":2}' | runcore exec --role inner -- runcore record
+    home=$RUNCORE_HOME
+    unset RUNCORE_HOME
+    runcore exec --role named --home "$home" -- true`);
   assert.equal(runcore.shell('runcore exec --role outer --home records -- sh -e agent.sh', { cwd }).status, 0);
-  const [inner, outer] = runcore.json(['runs', 'records'], { cwd });
-  assert.equal(inner.parentRunId, outer.id);
+  const [named, inner, outer] = runcore.json(['runs', 'records'], { cwd });
+  assert.deepEqual([named.parentRunId, inner.parentRunId], [outer.id, outer.id]);
   assert.equal(runcore.json(['spend', 'records', '--run', outer.id], { cwd }).total.amount, 3);
-  assert.deepEqual(runcore.json(['history', 'records'], { cwd }).rows.map((row) => row.costUsd), [1, 2]);
+  assert.deepEqual(runcore.json(['history', 'records'], { cwd }).rows.map((row) => row.costUsd), [1, 0, 2]);
   assert.equal(runcore.json(['runs', 'other'], { cwd })[0].parentRunId, undefined);
+});
+
+commandTest('a connection string of another kind is refused, and is no name for a folder', (t, runcore) => {
+  const cwd = scratch(t);
+  const homes = ['host=db password=s3cret', 'Server=db;Password=s3cret', 'jdbc:postgresql://db/x?password=s3cret'];
+  for (const home of homes) {
+    for (const args of [['history', home], ['record', home]]) {
+      const { status, stderr } = runcore(args, { cwd, input: '{"cost":1}' });
+      assert.equal(status, 2);
+      assert.match(stderr, /starts with postgres:\/\//);
+      assert.doesNotMatch(stderr, /s3cret/);
+    }
+  }
+  assert.deepEqual(fs.readdirSync(cwd), []);
+  assert.equal(runcore(['record', 'team/host=a day=1'], { cwd, input: '{"cost":1}' }).status, 0);
 });
 
 commandTest('exec passes signals on, and dies of the one that its program died of', onUnix, async (t, runcore) => {

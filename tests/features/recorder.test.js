@@ -236,3 +236,9 @@ test("a run's end leaves out a replay of an earlier run's call, also in a large 
   assert.deepEqual((await recorder.history.rows()).rows.map(({ costUsd }) => costUsd), [0.5, 1]);
   await recorder.close();
 });
+
+test('a connection string that is no postgres:// URL is refused without its password', async () => {
+  for (const home of ['host=db password=s3cret', 'mysql://user:s3cret@db/records']) {
+    await assert.rejects(Recorder.open(home), { code: 'invalid-argument', message: /^(?!.*s3cret).*postgres:\/\// });
+  }
+});

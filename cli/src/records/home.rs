@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use clap::Args;
-use runcore_host::backend::is_url;
+use runcore_host::backend::{check_home, is_url};
 use runcore_host::{INDEX_FILE, LEDGER_FILE, LOG_FILE, Recorder, Text};
 
 use super::{Files, Records};
-use crate::exit::{Failure, Result};
+use crate::exit::Result;
 
 pub const HOME_VARIABLE: &str = "RUNCORE_HOME";
 pub const RUN_VARIABLE: &str = "RUNCORE_RUN_ID";
@@ -39,22 +39,12 @@ pub struct Home(PathBuf);
 impl Home {
     pub fn new(given: Option<&Path>) -> Result<Self> {
         let path = given.map_or_else(default_home, Path::to_owned);
-        // Taken for a path, a mistyped URL would become a folder with the password in its name.
-        if let Some((scheme, _)) = path.to_string_lossy().split_once("://").filter(|_| !is_url(&path)) {
-            return Err(Failure::new(format!("the URL of a database starts with postgres://, not {scheme}://")));
-        }
+        check_home(&path)?;
         Ok(Self(path))
     }
 
     pub fn path(&self) -> &Path {
         &self.0
-    }
-
-    /// Whether it is the one that would be used if none were given.
-    pub fn is_default(&self) -> bool {
-        let default = default_home();
-        let is_same_folder = || Some(fs::canonicalize(&default).ok()? == fs::canonicalize(&self.0).ok()?);
-        default == self.0 || is_same_folder() == Some(true)
     }
 
     /// Whether a file is there, and is the one that this path names or has the name of a record file or its archive.

@@ -38,7 +38,7 @@ pub use segment::{Content, Segment, cut_short};
 pub(crate) use stream::Stream;
 pub(crate) use tail::again_if_cut;
 pub use tail::{Tail, Whereabouts};
-pub use url::{Connecting, is_url, redacted};
+pub use url::{Connecting, check_home, is_url, redacted};
 pub(crate) use url::{connect, refuse_url};
 
 /// How often a step is taken again because the records moved meanwhile.

@@ -18,6 +18,34 @@ pub fn is_url(home: &Path) -> bool {
     })
 }
 
+/// Refuses a home that is meant for a database, and is not a URL that runcore knows.
+///
+/// # Errors
+///
+/// It has another scheme, or it is a list of keywords such as `host=db password=secret`.
+pub fn check_home(home: &Path) -> Result<()> {
+    if is_url(home) {
+        return Ok(());
+    }
+    let text = home.to_string_lossy();
+    if is_keyword_list(&text) {
+        return Err(Error::invalid("a database is named by a URL that starts with postgres://, not by keywords"));
+    }
+    match text.split_once("://") {
+        // A single letter is a drive.
+        Some((scheme, _)) if scheme.len() > 1 => {
+            Err(Error::invalid(format!("the URL of a database starts with postgres://, not {scheme}://")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_keyword_list(text: &str) -> bool {
+    let is_setting = |word: &str| word.split_once('=').is_some_and(|(key, _)| !key.contains(['/', '\\']));
+    let words = Vec::from_iter(text.split([' ', ';']).filter(|word| !word.is_empty()));
+    matches!(words[..], [first, second, ..] if is_setting(first) && is_setting(second))
+}
+
 /// A home as it may be printed: a path as it is, and a URL without its password.
 pub fn redacted(home: &Path) -> String {
     if !is_url(home) {

@@ -12,7 +12,7 @@ use super::journal::{Role, RunJournal};
 use super::{Options, Recorder};
 use crate::backend::folder::FileLines;
 use crate::backend::folder::runs::FileRuns;
-use crate::backend::{Backend, Connecting, Folder, connect, is_url, refuse_url};
+use crate::backend::{Backend, Connecting, Folder, check_home, connect, is_url, refuse_url};
 use crate::disk::{Access, ExistingFolder, folder_of, if_present, uninterrupted};
 use crate::registry::{Journal, RegistryOptions};
 use crate::{Context, Registry};
@@ -25,6 +25,7 @@ pub(crate) fn backend_of(home: &Path, options: &Options, context: &Context, role
     if home.as_os_str().is_empty() {
         return Err(Error::invalid("home: must not be empty"));
     }
+    check_home(home)?;
     if is_url(home) {
         if options.rotate.is_some() {
             return Err(Error::invalid("rotate: a database's log is not rotated; prune it instead"));

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use runcore_host::recorder::{Begin, Ending, RecordedRun};
 use runcore_host::registry::{State, StopReason};
-use runcore_host::{ErrorCode, Text};
+use runcore_host::{ErrorCode, Recorder, Text};
 
 use crate::args;
 use crate::exit::{Failure, Result, Status};
@@ -91,7 +91,7 @@ impl Exec {
         let home = Home::new(self.home.as_deref())?;
         let recorder = home.open()?;
         let signals = Signals::catch().map_err(|error| Failure::io("catch signals", error))?;
-        let run = match recorder.begin(&self.begin(&home)) {
+        let run = match recorder.begin(&self.begin(&recorder)?) {
             Ok(run) => run,
             Err(error) if matches!(error.code(), ErrorCode::Busy | ErrorCode::OverBudget) => {
                 output::remark(&error.to_string());
@@ -132,10 +132,12 @@ impl Exec {
         Ok(system::status_of(exit))
     }
 
-    fn begin(&self, home: &Home) -> Begin {
-        Begin {
+    fn begin(&self, recorder: &Recorder) -> Result<Begin> {
+        // A home can be spelled in many ways, so the records say whether the enclosing run is one of theirs.
+        let parent = records::enclosing_run().map(|id| recorder.registry().find(id)).transpose()?.flatten();
+        Ok(Begin {
             model: self.model.clone(),
-            parent_run_id: records::enclosing_run().filter(|_| home.is_default()),
+            parent_run_id: parent.map(|parent| parent.row.id),
             project: self.project.clone(),
             tag: self.tag.clone(),
             // Its arguments are left out, since they often hold keys.
@@ -144,7 +146,7 @@ impl Exec {
             budget_usd: self.budget,
             max_concurrent: self.max_concurrent,
             ..Begin::of(self.role.clone())
-        }
+        })
     }
 
     /// A nested `exec` must kill its program before it is killed itself, or that program would run on.
