@@ -5,7 +5,11 @@ CREATE FUNCTION runcore.json_of(line bytea) RETURNS jsonb LANGUAGE plpgsql IMMUT
 DECLARE
   json text;
 BEGIN
-  json := ltrim(convert_from(btrim(line, '\x00'::bytea), 'UTF8'), convert_from('\xefbbbf', 'UTF8'));
+  line := btrim(line, '\x00'::bytea);
+  IF substr(line, 1, 3) = '\xefbbbf'::bytea THEN
+    line := substr(line, 4);
+  END IF;
+  json := convert_from(line, 'UTF8');
   IF strpos(json, '\u') > 0 THEN
     -- Escaped backslashes and whole pairs are set aside first, behind control characters that JSON cannot have.
     json := replace(json, '\\', chr(1));
@@ -14,8 +18,10 @@ BEGIN
     json := replace(replace(json, chr(2), '\u'), chr(1), '\\');
   END IF;
   RETURN json::jsonb;
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-  RETURN NULL;
+EXCEPTION
+  -- The line is sound, and the database's encoding is at fault.
+  WHEN untranslatable_character THEN RAISE;
+  WHEN data_exception OR program_limit_exceeded THEN RETURN NULL;
 END $$;
 
 CREATE FUNCTION runcore.number_of(value jsonb) RETURNS numeric LANGUAGE sql IMMUTABLE
@@ -53,7 +59,7 @@ FROM runcore.records
 WHERE stream = 'log';
 
 -- Within a run, or among the calls of no run, the last row with a key wins. A row with the key, model and counts of
--- another run's earlier row is a replay, and is left out.
+-- another run's earlier row is a replay, and is left out. Rows with no counts are compared by their amounts.
 CREATE VIEW runcore.calls AS
 WITH every_row AS (
   SELECT position, runcore.time_of(json -> 'ts') AS ts, json ->> 'runId' AS run_id, json ->> 'role' AS role,
@@ -73,7 +79,9 @@ WITH every_row AS (
          run_id IS DISTINCT FROM first_value(run_id) OVER same_call AS is_replay
   FROM every_row
   WINDOW same_call AS (
-    PARTITION BY key, model, input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens
+    PARTITION BY key, model, input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens,
+      CASE WHEN greatest(input_tokens, output_tokens, reasoning_tokens, cache_read_tokens, cache_write_tokens) = 0
+        THEN cost_usd END
     ORDER BY position)
 )
 SELECT position, ts, run_id, role, stage, host, project, tag, model, key, input_tokens, output_tokens, reasoning_tokens,

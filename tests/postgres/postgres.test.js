@@ -164,16 +164,18 @@ test('the views agree with the library', async (t, url, server) => {
   first.spend({ tokens: { input: 1 }, cost: 5, key: 'corrected' });
   first.spend({ tokens: { input: 2 }, cost: 1, key: 'corrected' });
   first.spend({ tokens: { input: 3 }, cost: 2, key: 'shared' });
+  first.spend({ cost: 0, key: 'no counts' });
   const merge = await first.end({ state: 'succeeded', commit: 'c0de' });
   await recorder.mergeFailed(merge, { reason: 'merge_conflict' });
   await recorder.mergeDone(await recorder.retryMerge(merge, { commit: 'beef' }));
   const second = await recorder.begin({ role: 'qa', model: 'big', parentRunId: first.id });
   second.spend({ tokens: { input: 3 }, cost: 2, key: 'shared' });
   second.spend({ tokens: { input: 4 }, cost: 4, key: 'corrected' });
+  second.spend({ cost: 8, key: 'no counts' });
   await second.spend({ tokens: { input: 5 } });
 
   const { total } = await recorder.ledger.rollup();
-  assert.equal(total.amount, 7);
+  assert.equal(total.amount, 15);
   const sums = server.psql(url, 'SELECT count(*), sum(cost_usd), sum(input_tokens), count(ts) FROM runcore.calls');
   assert.equal(sums, [total.calls, total.amount, total.tokens.input, total.calls].join('|'));
   const runs = 'SELECT role, number, result, cost_usd, is_running, parent_run_id FROM runcore.runs ORDER BY role';
@@ -181,6 +183,18 @@ test('the views agree with the library', async (t, url, server) => {
   assert.equal(server.psql(url, 'SELECT commit FROM runcore.runs WHERE NOT is_running'), 'beef');
   const types = (await recorder.log.read()).events.map((event) => event.type);
   assert.deepEqual(server.psql(url, 'SELECT type FROM runcore.events ORDER BY position').split('\n'), types);
+});
+
+test('in a database of another encoding, a view has every line or fails', async (t, url, server) => {
+  server.admin("CREATE DATABASE latin OWNER runcore ENCODING 'LATIN1' TEMPLATE template0");
+  const latin = new URL('/latin', url).href;
+  const { ledger } = await open(t, latin);
+  const count = () => server.psql(latin, 'SELECT count(*) FROM runcore.calls');
+  await ledger.append({ model: 'é', cost: 1 });
+  assert.equal(count(), '1');
+  await ledger.append({ model: '🧾', cost: 1 });
+  assert.throws(count, /LATIN1/);
+  assert.equal((await ledger.rollup()).total.calls, 2);
 });
 
 /** The answers to the usual questions. */
