@@ -181,6 +181,12 @@ class Server {
     return this.psql(`postgres://admin:${this.#adminPassword}@127.0.0.1:${this.port}/${database}`, sql);
   }
 
+  /** SQL that puts a database back as it is now. @param {string} url */
+  dump(url) {
+    const options = ['--clean', '--if-exists', '-d', url];
+    return execFileSync(path.join(this.#programs, 'pg_dump'), options, { encoding: 'utf8', maxBuffer: Infinity });
+  }
+
   /** Makes an empty database that the ordinary role owns, and gives its URL. */
   newDatabase() {
     const name = `records${++this.#databases}`;

@@ -36,6 +36,14 @@ pub(crate) enum News<'a> {
     Closed,
 }
 
+/// One database, during one run of its server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Instance {
+    up_since: SystemTime,
+    /// A database that is dropped and made again gets another number.
+    database: u32,
+}
+
 pub(crate) struct Connection {
     client: Client,
     driver: AbortHandle,
@@ -79,12 +87,14 @@ impl Connection {
         Ok(Self { client, driver: driver.abort_handle(), statements: Mutex::default() })
     }
 
-    /// Applies our settings, and gives the time since which the server has been up.
-    pub async fn configure(&self) -> Attempt<SystemTime> {
-        const UP_SINCE: &str = "SELECT greatest(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time())";
-        let up_since = within(ANSWER_TIME, self.client.query_typed_one(UP_SINCE, &[]));
-        let ((), row) = tokio::try_join!(self.execute(SETTINGS), up_since)?;
-        Ok(row.try_get(0)?)
+    /// Applies our settings, and says what it is connected to.
+    pub async fn configure(&self) -> Attempt<Instance> {
+        const INSTANCE: &str = "
+            SELECT greatest(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time()), oid
+            FROM pg_database WHERE datname = current_database()";
+        let instance = within(ANSWER_TIME, self.client.query_typed_one(INSTANCE, &[]));
+        let ((), row) = tokio::try_join!(self.execute(SETTINGS), instance)?;
+        Ok(Instance { up_since: row.try_get(0)?, database: row.try_get(1)? })
     }
 
     pub fn is_closed(&self) -> bool {

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use runcore::{Error, ErrorCode, Result};
 use tokio::sync::oneshot;
+use tokio_postgres::Row;
 
 use crate::address::Address;
 use crate::chunks::ChunkCache;
-use crate::connection::within;
+use crate::connection::{Instance, within};
 use crate::failure::{Attempt, Failure};
 use crate::lines::{Stream, StreamState};
 use crate::pool::Pool;
@@ -61,10 +62,19 @@ pub(crate) struct Shared {
     pub chunks: ChunkCache,
     pub runs: RunsState,
     pub grace: Option<Duration>,
-    /// The start of the server that the caches were filled from.
-    cached_since: Mutex<Option<SystemTime>>,
+    origin: Mutex<Origin>,
     log: StreamState,
     ledger: StreamState,
+}
+
+/// What the caches were filled from.
+#[derive(Default)]
+struct Origin {
+    instance: Option<Instance>,
+    /// The number of the file of `runcore.streams`, which a restore makes anew.
+    tables: Option<u32>,
+    /// See [`Database::epoch`].
+    epoch: u64,
 }
 
 impl Shared {
@@ -75,18 +85,31 @@ impl Shared {
         }
     }
 
-    /// Gives the time since which the server has been up, and forgets the lines that were seen before then: a crash, or
-    /// a standby that took over, may have lost the last of them.
-    pub fn notice_restart(&self) -> Option<SystemTime> {
-        let up_since = self.pool.server().up_since;
-        let mut cached_since = locked(&self.cached_since);
-        if *cached_since != up_since {
-            *cached_since = up_since;
-            self.chunks.clear();
-            self.log.forget();
-            self.ledger.forget();
+    /// The present [epoch](Database::epoch), which is a new one if the latest connection reached another instance.
+    pub fn epoch(&self) -> u64 {
+        let instance = self.pool.server().instance;
+        let mut origin = locked(&self.origin);
+        if origin.instance != instance {
+            origin.instance = instance;
+            self.start_epoch(&mut origin);
         }
-        up_since
+        origin.epoch
+    }
+
+    /// Takes a row with the column `tables`, and starts a new epoch if they have been replaced.
+    pub fn notice_restore(&self, row: &Row) {
+        let tables = row.get("tables");
+        let mut origin = locked(&self.origin);
+        if origin.tables.replace(tables).is_some_and(|earlier| earlier != tables) {
+            self.start_epoch(&mut origin);
+        }
+    }
+
+    fn start_epoch(&self, origin: &mut Origin) {
+        origin.epoch += 1;
+        self.chunks.clear();
+        self.log.forget();
+        self.ledger.forget();
     }
 
     async fn store_queues(&self) -> Attempt<()> {
@@ -125,7 +148,7 @@ impl Database {
             chunks: ChunkCache::default(),
             runs: RunsState::default(),
             grace: options.grace,
-            cached_since: Mutex::default(),
+            origin: Mutex::default(),
             log: StreamState::new(Stream::Log),
             ledger: StreamState::new(Stream::Ledger),
         };
@@ -144,6 +167,13 @@ impl Database {
     /// Its URL, without the password.
     pub fn name(&self) -> &Path {
         Path::new(&self.shared.pool.address.name)
+    }
+
+    /// A number that changes when stored lines may have been taken back, so that others can get their offsets. A crash,
+    /// a standby that takes over and a restored backup can each do that.
+    pub fn epoch(&self) -> Result<u64> {
+        self.check_process()?;
+        Ok(self.shared.epoch())
     }
 
     /// Frees its connections, its thread and its caches. A later call starts them again.

@@ -40,6 +40,10 @@ impl Failure {
         Self { kind: Kind::Lost, words: "timed out behind an earlier write, which the server has not answered".into() }
     }
 
+    pub fn outdated() -> Self {
+        Self { kind: Kind::Lost, words: "it was restarted or restored during the request".into() }
+    }
+
     pub fn into_error(self, action: &str, database: &str) -> Error {
         let database = Path::new(database);
         match self.kind {

@@ -8,7 +8,7 @@ use runcore::{Error, ErrorCode, Result};
 use crate::chunks::{Chunk, Source};
 use crate::connection::{ANSWER_TIME, Connection, Parameters};
 use crate::database::Shared;
-use crate::failure::{Attempt, Failure, Kind};
+use crate::failure::{Attempt, Kind};
 use crate::queue::{MOST_QUEUED_BYTES, Pushed, Queue};
 use crate::runs::first;
 use crate::{Database, locked};
@@ -107,9 +107,9 @@ pub(crate) struct Look<'a> {
 
 impl<'a> Look<'a> {
     pub const SQL: &'static str = "
-        SELECT head.generation, head.length, chunk.start, chunk.bytes
+        SELECT head.tables, head.generation, head.length, chunk.start, chunk.bytes
         FROM (
-          SELECT generation, CASE WHEN $6 THEN length ELSE (
+          SELECT pg_relation_filenode(tableoid) AS tables, generation, CASE WHEN $6 THEN length ELSE (
             SELECT coalesce(max(length), 0) FROM runcore.flushes WHERE stream = $1 AND generation = streams.generation
           ) END AS length
           FROM runcore.streams WHERE name = $1 OFFSET 0
@@ -132,7 +132,7 @@ impl<'a> Look<'a> {
     }
 
     pub async fn flushed_lines(&self, connection: &Connection) -> Attempt<Head> {
-        self.shared.notice_restart();
+        self.shared.epoch();
         let head = self.through(connection, false).await?;
         locked(&self.shared.stream(self.stream).seen).head.advance_to(head);
         Ok(head)
@@ -163,6 +163,7 @@ impl<'a> Look<'a> {
         let parameters: Parameters =
             &[&name, &generation, &length.cast_signed(), &MOST_NEW_BYTES, &END_BYTES, &includes_unflushed];
         let rows = connection.query(Self::SQL, parameters).await?;
+        self.shared.notice_restore(first(&rows)?);
         let head = Head::of(first(&rows)?);
         for chunk in rows.iter().filter_map(Chunk::of) {
             self.shared.chunks.insert(Source::Lines { generation: head.generation }, chunk);
@@ -202,25 +203,13 @@ impl Database {
         }
     }
 
-    /// Waits until the queued lines are stored.
+    /// Makes all that this handle has queued or seen durable.
     ///
     /// # Errors
     ///
-    /// The server has refused some, which are lost. Or it cannot be reached, and they stay in the queue.
-    fn store_queued(&self, stream: Stream) -> Result<()> {
-        let queue = &self.shared.stream(stream).queue;
-        self.call("write to", async {
-            queue.store_all(&self.shared).await.map_err(|failure| Failure {
-                words: format!("{}; the lines stay queued, and are stored if it comes back", failure.words),
-                ..failure
-            })?;
-            queue.take_refusal().map_or(Ok(()), Err)
-        })
-    }
-
-    /// Makes all that this handle has queued or seen durable.
+    /// The server cannot be reached, or refuses the lines. They stay in the queue.
     pub fn sync(&self, stream: Stream) -> Result<()> {
-        self.store_queued(stream)?;
+        self.call("write to", self.shared.stream(stream).queue.store_all(&self.shared))?;
         let seen = *locked(&self.shared.stream(stream).seen);
         if seen.expected.length > 0 && seen.head != seen.expected && !seen.expected.falls_short_of(seen.head) {
             self.call("write to", self.reach_expected(stream))?;

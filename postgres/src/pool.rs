@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use runcore::Result;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -11,7 +11,7 @@ use tokio_postgres::Row;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::address::Address;
-use crate::connection::{Connection, News, Parameters, within};
+use crate::connection::{Connection, Instance, News, Parameters, within};
 use crate::failure::{Attempt, Failure, Kind};
 use crate::locked;
 
@@ -40,8 +40,8 @@ pub(crate) struct Pool {
 /// What this handle has seen of the server's health.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Server {
-    /// When it last started. What was cached before then may have been lost in a crash, or in a change of servers.
-    pub up_since: Option<SystemTime>,
+    /// What the latest connection reached.
+    pub instance: Option<Instance>,
     /// When an attempt to connect last failed.
     pub missed_at: Option<Instant>,
     gave_up_at: Option<Instant>,
@@ -89,8 +89,8 @@ impl Pool {
     }
 
     async fn configure(&self, connection: &Connection) -> Attempt<()> {
-        let up_since = connection.configure().await?;
-        locked(&self.server).up_since = Some(up_since);
+        let instance = connection.configure().await?;
+        locked(&self.server).instance = Some(instance);
         Ok(())
     }
 

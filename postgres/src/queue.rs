@@ -75,7 +75,13 @@ struct Entry {
     mark: Option<Mark>,
 }
 
-/// Entries that have been sent. If the answer was lost, exactly these are sent again.
+impl Entry {
+    fn is_awaited(&self) -> bool {
+        self.refusal.is_some() || self.mark.is_some()
+    }
+}
+
+/// Entries that have been sent. They are sent again under the same receipt, so none can join them.
 struct Batch {
     entries: Vec<Entry>,
     receipt: Receipt,
@@ -89,8 +95,6 @@ struct Waiting {
     last_ticket: u64,
     /// Every entry up to this one has been stored, refused or withdrawn.
     settled_ticket: u64,
-    /// A refusal of lines that nobody was waiting for.
-    unreported: Option<Failure>,
 }
 
 #[derive(Default)]
@@ -125,7 +129,7 @@ impl Queue {
             return Pushed::Full;
         }
         // A caller who waits may give up, and then stores nothing that came later.
-        let is_first = waiting.entries.back().is_none_or(|last| last.refusal.is_some() || last.mark.is_some());
+        let is_first = waiting.entries.back().is_none_or(Entry::is_awaited);
         waiting.add(lines, None);
         if is_first { Pushed::First } else { Pushed::Behind }
     }
@@ -149,13 +153,16 @@ impl Queue {
         refusal.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Stores all that waits now. If the server cannot be reached, the lines go on waiting.
+    /// Stores all that waits now. If the server cannot be reached or refuses them, the lines go on waiting.
     pub async fn store_all(&self, shared: &Shared) -> Attempt<()> {
         let ticket = locked(&self.waiting).last_ticket;
-        self.store_up_to(ticket, shared).await
+        self.store_up_to(ticket, shared).await.map_err(|failure| Failure {
+            words: format!("{}; the lines stay queued, and are stored once the server takes them", failure.words),
+            ..failure
+        })
     }
 
-    /// The same, however long the server is away.
+    /// The same, however long that takes.
     pub async fn store_in_background(&self, shared: &Shared) {
         tokio::time::sleep(LINGER).await;
         while locked(&self.waiting).bytes > 0 {
@@ -163,11 +170,6 @@ impl Queue {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
-    }
-
-    /// Why the server has refused lines that nobody was waiting for, if it has since the last call.
-    pub fn take_refusal(&self) -> Option<Failure> {
-        locked(&self.waiting).unreported.take()
     }
 
     async fn store_up_to(&self, ticket: u64, shared: &Shared) -> Attempt<()> {
@@ -192,7 +194,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Settles one batch, unless the connection is lost or a lock is not to be had.
+    /// Settles one batch, or fails and keeps it.
     async fn send(&self, sender: &mut Sender, connection: Lease<'_>, shared: &Shared) -> Attempt<()> {
         let batch = sender.batch.get_or_insert_with(|| Batch {
             entries: locked(&self.waiting).take_batch(),
@@ -202,15 +204,18 @@ impl Queue {
             Some(mark) => self.look(mark, &connection, shared).await,
             None => self.write(batch, &connection).await,
         };
-        let refusal = match sent {
-            Ok(()) => {
-                connection.release();
-                None
-            }
+        match sent {
+            Ok(()) => connection.release(),
             Err(failure) if matches!(failure.kind, Kind::Lost | Kind::Locked) => return Err(failure),
-            Err(failure) => Some(failure),
-        };
-        locked(&self.waiting).settle(&batch.entries, refusal);
+            Err(failure) => {
+                locked(&self.waiting).refuse_awaited(&mut batch.entries, &failure);
+                // A server that only reads, or is being restored, will take the others later. Nobody could repeat them.
+                if !batch.entries.is_empty() {
+                    return Err(failure);
+                }
+            }
+        }
+        locked(&self.waiting).settle(&batch.entries);
         sender.batch = None;
         Ok(())
     }
@@ -259,15 +264,18 @@ impl Waiting {
         batch
     }
 
-    fn settle(&mut self, batch: &[Entry], refusal: Option<Failure>) {
-        self.settled_ticket = self.entries.front().map_or(self.last_ticket, |next| next.ticket - 1);
-        self.bytes -= batch.iter().map(|entry| entry.lines.len()).sum::<usize>();
-        let Some(failure) = refusal else { return };
-        for entry in batch {
-            match &entry.refusal {
-                Some(refusal) => drop(refusal.set(failure.clone())),
-                None => self.unreported = Some(failure.clone()),
+    /// Takes the entries that a caller waits for out of a batch, and tells those callers why.
+    fn refuse_awaited(&mut self, batch: &mut Vec<Entry>, failure: &Failure) {
+        for entry in batch.extract_if(.., |entry| entry.is_awaited()) {
+            self.bytes -= entry.lines.len();
+            if let Some(refusal) = entry.refusal {
+                refusal.get_or_init(|| failure.clone());
             }
         }
+    }
+
+    fn settle(&mut self, batch: &[Entry]) {
+        self.settled_ticket = self.entries.front().map_or(self.last_ticket, |next| next.ticket - 1);
+        self.bytes -= batch.iter().map(|entry| entry.lines.len()).sum::<usize>();
     }
 }

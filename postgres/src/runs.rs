@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
-use std::time::SystemTime;
 
 use runcore::hash::Digest;
 use runcore::json::{Object, ToJson, Value};
@@ -20,7 +19,7 @@ use crate::{Database, locked};
 /// What has changed since a version, the end of the log that goes with it, and which owners are connected.
 const CHANGES: &str = "
     SELECT runs.version, runs.frame, since.version = 0 AS is_whole, changed.ids, changed.jsons,
-           log.generation, log.length,
+           pg_relation_filenode(log.tableoid) AS tables, log.generation, log.length,
            ARRAY(SELECT name FROM runcore.owners WHERE $2 AND runcore.is_connected(name)) AS connected
     FROM runcore.run_index AS runs, runcore.streams AS log,
     LATERAL (SELECT CASE WHEN $1::bigint BETWEEN runs.forgotten_version AND runs.version THEN $1 ELSE 0 END
@@ -46,8 +45,8 @@ pub struct RunsEdit {
 struct Revision {
     index: Arc<Index>,
     version: i64,
-    /// A crash can undo the latest versions, whose numbers are then used again.
-    up_since: Option<SystemTime>,
+    /// A version's number may be used again in a later [epoch](Database::epoch).
+    epoch: u64,
 }
 
 /// What came with the lock, and spares the thread that holds it further round trips.
@@ -78,7 +77,7 @@ impl RunsState {
 
     fn remember(&self, revision: &Revision) {
         let mut latest = locked(&self.latest);
-        if latest.up_since != revision.up_since || latest.version < revision.version {
+        if (latest.epoch, latest.version) < (revision.epoch, revision.version) {
             *latest = revision.clone();
         }
     }
@@ -196,14 +195,18 @@ impl Database {
         self.catch_up(known, first(&rows)?)
     }
 
-    /// What this handle has of the index, unless the server has restarted since. The caller has a connection.
+    /// What this handle has of the index, if that is from this epoch. The caller has a connection.
     fn known_revision(&self) -> Revision {
-        let up_since = self.shared.notice_restart();
+        let epoch = self.shared.epoch();
         let latest = locked(&self.shared.runs.latest);
-        if latest.up_since == up_since { latest.clone() } else { Revision { up_since, ..Revision::default() } }
+        if latest.epoch == epoch { latest.clone() } else { Revision { epoch, ..Revision::default() } }
     }
 
     fn catch_up(&self, known: Revision, changes: &tokio_postgres::Row) -> Attempt<Revision> {
+        self.shared.notice_restore(changes);
+        if self.shared.epoch() != known.epoch {
+            return Err(Failure::outdated());
+        }
         self.shared.stream(Stream::Log).expect(Head::of(changes));
         let revision = known.with(changes)?;
         self.shared.runs.remember(&revision);

@@ -112,6 +112,12 @@ pub trait Lines: Debug + Send + Sync {
         Ok(segments.last().map_or(0, |newest| newest.id.number))
     }
 
+    /// A number that changes when lines may have been taken back together with their index, as by a restore, and the
+    /// lineage does not show it.
+    fn epoch(&self) -> Result<u64> {
+        Ok(0)
+    }
+
     /// Says that an index will rely on the lineage, so that it is worth carrying across appends.
     fn track_lineage(&self) {}
 

@@ -42,8 +42,9 @@ const MOST_LAG_BYTES: u64 = 512 << 20;
 #[derive(Clone)]
 struct Checked {
     manifest: Manifest,
-    /// The lineages for which this holds.
+    /// The lineages and the epoch for which this holds.
     lineages: Vec<u64>,
+    epoch: u64,
     /// How many of the manifest's layers match the records.
     sound_layers: usize,
     in_memory: Vec<(Layer, Arc<dyn Content>)>,
@@ -202,8 +203,10 @@ impl<I: Indexer> SideIndex<I> {
         for (&input, stream) in I::INPUTS.iter().zip(&self.inputs).skip(unopened) {
             inputs.push(Records::open(input, stream)?);
         }
-        let mut view = View { inputs, stored: layers.len(), layers };
-        let still_holds = |checked: &Arc<Checked>| checked.lineages[unopened..] == view.lineages()[unopened..];
+        let mut view = View { inputs, stored: layers.len(), layers, epoch: self.home().lines.epoch()? };
+        let still_holds = |checked: &Arc<Checked>| {
+            checked.epoch == view.epoch && checked.lineages[unopened..] == view.lineages()[unopened..]
+        };
         let checked = checked.filter(|checked| checked.manifest == *manifest).filter(still_holds);
         let known_lineages = checked.as_ref().map_or(&manifest.lineages, |checked| &checked.lineages);
         for (records, &lineage) in view.inputs[..unopened].iter_mut().zip(known_lineages) {
@@ -228,8 +231,13 @@ impl<I: Indexer> SideIndex<I> {
 
     fn remember(&self, manifest: Manifest, view: &View) {
         let in_memory = view.layers[view.stored..].iter().map(|open| (open.layer(), open.table.content.clone()));
-        let checked =
-            Checked { manifest, lineages: view.lineages(), sound_layers: view.stored, in_memory: in_memory.collect() };
+        let checked = Checked {
+            manifest,
+            lineages: view.lineages(),
+            epoch: view.epoch,
+            sound_layers: view.stored,
+            in_memory: in_memory.collect(),
+        };
         if let Some(mut memo) = lock_briefly(&self.memo) {
             memo.checked = Some(Arc::new(checked));
         }

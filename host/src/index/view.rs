@@ -39,6 +39,8 @@ pub(crate) struct View {
     pub(super) layers: Vec<OpenLayer>,
     /// How many of the layers are stored. The others are in memory.
     pub(super) stored: usize,
+    /// The [epoch](crate::backend::Lines::epoch) in which the records were opened.
+    pub(super) epoch: u64,
 }
 
 impl View {

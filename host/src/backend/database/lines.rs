@@ -80,6 +80,10 @@ impl Lines for DatabaseLines {
         self
     }
 
+    fn epoch(&self) -> Result<u64> {
+        self.database.epoch()
+    }
+
     fn rewrite(&self, editor: &mut dyn Editor) -> Result<()> {
         let mut rewrite = self.database.start_rewrite(self.stream)?;
         let head = self.database.head(self.stream)?;
