@@ -47,6 +47,7 @@ async function changingLog(t) {
       for (const file of files) fs.rmSync(file);
       fs.renameSync(path.join(home, 'joined'), live);
     },
+    deleteOldest: () => fs.rmSync(path.join(home, archives().sort()[0])),
     pause: () => sleep(20),
     restore() {
       fs.copyFileSync(live, path.join(home, 'backup'));
@@ -110,6 +111,15 @@ for (const [refill, after] of [['a line', 'mark'], ['more than it had', `run ${'
   test(`a cursor whose place is pruned from a copy misses nothing, with ${refill} in the cut file`, async (t) => {
     const play = await changingLog(t);
     await play(`run poll ${'mark '.repeat(200)}pause copytruncate ${after} prune pollAfterReset`.split(' '));
+  });
+}
+
+for (const story of [
+  'mark copytruncate poll mark copytruncate deleteOldest mark',
+  `run poll copytruncate deleteOldest ${'mark '.repeat(100)}run prune`,
+]) {
+  test(`a cursor whose archive is gone misses nothing else: ${story.slice(0, 60)}`, async (t) => {
+    await (await changingLog(t))(`${story} pollAfterReset`.split(' '));
   });
 }
 

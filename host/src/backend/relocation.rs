@@ -98,7 +98,7 @@ impl Relocation {
         self.to.here.unwrap_or_default()
     }
 
-    /// An offset within what was removed maps to the next byte that was kept.
+    /// An offset within what was removed maps to what was put in its place, or else to the next byte that was kept.
     fn map(&self, offset: u64) -> u64 {
         let mut rest = offset;
         let mut mapped = 0_u64;
@@ -106,8 +106,10 @@ impl Relocation {
             if rest <= kept {
                 break;
             }
-            rest = (rest - kept).saturating_sub(removed);
-            mapped = mapped.saturating_add(kept).saturating_add(inserted);
+            mapped = mapped.saturating_add(kept);
+            let Some(after_cut) = (rest - kept).checked_sub(removed) else { return mapped };
+            rest = after_cut;
+            mapped = mapped.saturating_add(inserted);
         }
         mapped.saturating_add(rest)
     }
@@ -173,7 +175,13 @@ pub(super) fn relocate(relocations: &[Relocation], spot: Spot, find: Find) -> Re
         {
             return Ok(moved);
         }
-        let is_trusted = has_identity(&first) && !may_have_rewritten_copy(&relocations[..first], spot);
+        // A place within a line shows that the file had been cut or edited since the spot was taken.
+        let is_within_line = match &moved {
+            Some(Moved::To(segment, offset)) => segment.part(segment.start..*offset).is_unterminated()?,
+            Some(Moved::BeforeAll) | None => false,
+        };
+        let is_trusted =
+            has_identity(&first) && !is_within_line && !may_have_rewritten_copy(&relocations[..first], spot);
         likeliest = likeliest.or(moved.filter(|_| is_trusted));
     }
     Ok(likeliest)

@@ -145,7 +145,9 @@ impl Listed<'_> {
         // knows which that is, and otherwise where an identity with a birth time says.
         let knows_previous = previous.is_some() || (!here.has_witness() && tail.cursor.previous.is_none());
         let relocations = self.log.relocations()?;
-        let trusts_identity = here.file.born != 0 && !may_have_rewritten_copy(&relocations, here);
+        // The live file keeps its identity when it is copied and cut, so its start may be in any archive by now.
+        let may_have_been_cut = !here.has_witness() && by_identity.is_some_and(|position| self.is_live(position));
+        let trusts_identity = here.file.born != 0 && !may_have_been_cut && !may_have_rewritten_copy(&relocations, here);
         let certain = own_file.filter(|_| here.has_witness()).or(by_identity.filter(|_| trusts_identity));
         let start = if knows_previous { after_previous } else { certain.or(after_previous) };
         let follows_on = match tail.cursor.previous {
