@@ -300,3 +300,38 @@ test('opening only to look writes nothing, waits for no lock and drops no row', 
   assert.equal((await looker.registry.list()).length, 70);
   await looker.close();
 });
+
+test('a run index from before a prune brings back no run and no run number', async (t) => {
+  const { recorder, home, file } = await open(t);
+  const run = await recorder.begin({ role: 'qa' });
+  const merge = await run.end({ state: 'succeeded', commit: 'c0ffee' });
+  const backup = fs.readFileSync(file('runs.json'));
+  await recorder.mergeDone(merge);
+  await finish(recorder, { role: 'qa' });
+  await finish(recorder, { role: 'qa' });
+  await recorder.prune({ before: Date.now() + 60_000 });
+  await recorder.close();
+  fs.writeFileSync(file('runs.json'), backup);
+
+  const restored = await Recorder.open(home);
+  assert.equal((await finish(restored, { role: 'qa' }, 1)).number, 4);
+  assert.deepEqual(await results(restored), [['no_change', 1]]);
+  assert.deepEqual(await restored.pendingMerges(), []);
+});
+
+test('a run ends once when the archive with its start is gone, and the next was copied and cut', async (t) => {
+  const { recorder, home, file } = await open(t);
+  const copyAndCut = () => {
+    fs.copyFileSync(file('events.jsonl'), file('events.jsonl.1'));
+    fs.truncateSync(file('events.jsonl'));
+  };
+  const run = await recorder.begin({ role: 'qa' });
+  copyAndCut();
+  await recorder.mergeDone(await run.end({ state: 'succeeded', commit: 'c0ffee' }));
+  await recorder.close();
+  copyAndCut();
+
+  const reopened = await Recorder.open(home);
+  assert.deepEqual(await results(reopened), [['changed', 0]]);
+  assert.deepEqual(await reopened.pendingMerges(), []);
+});

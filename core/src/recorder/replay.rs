@@ -178,13 +178,15 @@ pub fn row_in_log(id: &Text, events: impl IntoIterator<Item = Event>) -> Option<
 }
 
 /// Brings a stored row into line with what [`row_in_log`] gave, and keeps what only the index has.
-pub fn take_from_log(row: &mut Row, logged: &Row) {
-    let outcome =
-        Outcome { state: logged.state, result_ref: logged.result_ref.clone(), failure: logged.failure.clone() };
-    if let Some(ended_at) = logged.ended_at {
+pub fn take_from_log(row: &mut Row, logged: Option<&Row>) {
+    if let Some(logged) = logged
+        && let Some(ended_at) = logged.ended_at
+    {
+        let outcome =
+            Outcome { state: logged.state, result_ref: logged.result_ref.clone(), failure: logged.failure.clone() };
         row.end(&outcome, ended_at);
     }
-    note_open_in_log(row, logged.is_running());
+    note_open_in_log(row, logged.is_some_and(Row::is_running));
 }
 
 /// What to do with an open run whose start names no owner. An earlier version logged it, or the harness itself.

@@ -132,17 +132,17 @@ impl LogBatch<'_> {
     }
 
     /// Asks the log about the abandoned runs whose start no replay has seen. An earlier version began them, and it may
-    /// have died before their start or after their end.
+    /// have died before their start or after their end. It also asks before an end is logged again, since the run may
+    /// have been pruned, or the replay may have missed a file.
     fn confirm_in_log(&mut self, index: &mut Index, abandoned: &[Text]) {
         for id in abandoned {
-            if index.get(id).is_some_and(is_open_in_log) {
+            if index.get(id).is_some_and(|row| row.is_running() && is_open_in_log(row)) {
                 continue;
             }
             match self.known.rows.get(id) {
                 None => self.lacks.rows.push(id.clone()),
-                Some(None) => {}
-                Some(Some(logged)) => {
-                    index.edit(id, |row| take_from_log(row, logged));
+                Some(logged) => {
+                    index.edit(id, |row| take_from_log(row, logged.as_ref()));
                 }
             }
         }
