@@ -51,7 +51,8 @@ impl Recorder {
     /// # Errors
     ///
     /// `before` is missing or no time; the archive is this recorder's own folder; another prune is under way
-    /// ([`ErrorCode::Busy`](crate::ErrorCode::Busy)); the recorder is closed; or a file cannot be read or replaced.
+    /// ([`ErrorCode::Busy`](crate::ErrorCode::Busy)); the recorder is closed; or a file or archive cannot be read or
+    /// replaced.
     /// Some of the old lines may have gone by then, and the same call removes the rest.
     pub fn prune(&self, prune: &Prune) -> Result<Pruned> {
         self.prune_with_progress(prune, &Present::system(), &mut |_| {})
@@ -72,6 +73,12 @@ impl Recorder {
             self.registry().0.check_open()?;
         }
         let survey = prune.survey(&present.local())?;
+        // What stays depends on every record. And a backup is known only by starting as the live file does.
+        for input in ORDER {
+            if let Some(unread) = self.stream(input).unread_archives()?.pop() {
+                return Err(Error::new(unread.code(), format!("{unread}; move it out of the folder to prune")));
+            }
+        }
         let open_archive =
             |input| prune.archive.as_deref().map(|folder| Archive::open(folder, self, input)).transpose();
         let archives = ORDER.into_iter().map(open_archive).collect::<Result<Vec<_>>>()?;

@@ -65,6 +65,20 @@ test('a backup is not counted twice', async (t) => {
   await assertAnswers(file, [1, 2], ['.20270101']);
 });
 
+test('a prune is refused while a backup lies among the archives, where it would start to count', async (t) => {
+  const home = scratch(t);
+  const recorder = await Recorder.open(home);
+  await (await recorder.begin({ role: 'qa' })).end({ state: 'succeeded' });
+  const backup = path.join(home, 'events.jsonl.20270101');
+  fs.copyFileSync(path.join(home, 'events.jsonl'), backup);
+  const prune = () => recorder.prune({ before: Date.now() + 60_000 });
+  await assert.rejects(prune(), { message: /events\.jsonl\.20270101.*move it out/ });
+  assert.equal((await recorder.history.rows()).rows.length, 1);
+  fs.rmSync(backup);
+  assert.equal((await prune()).runs, 1);
+  await recorder.close();
+});
+
 test('a rotation moves compressed archives up too, and keep counts them', async (t) => {
   const file = fileWith(t, { '.2.gz': text(1), '.1.gz': text(2), '': text(3) });
   new EventLog(file, { rotate: { bytes: 1, keep: 2 } }).append(record(4));
