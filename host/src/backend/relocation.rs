@@ -177,7 +177,7 @@ pub(super) fn relocate(relocations: &[Relocation], spot: Spot, find: Find) -> Re
         }
         // A place within a line shows that the file had been cut or edited since the spot was taken.
         let is_within_line = match &moved {
-            Some(Moved::To(segment, offset)) => segment.part(segment.start..*offset).is_unterminated()?,
+            Some(Moved::To(segment, offset)) => segment.is_within_line(*offset)?,
             Some(Moved::BeforeAll) | None => false,
         };
         let is_trusted =

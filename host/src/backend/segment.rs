@@ -128,6 +128,16 @@ impl Segment {
         Ok(!last_byte.is_empty() && last_byte.line_end()?.is_none())
     }
 
+    /// Whether an offset has bytes of one line on both sides, not counting the line's end.
+    pub(crate) fn is_within_line(&self, offset: u64) -> Result<bool> {
+        if offset <= self.start || offset >= self.end {
+            return Ok(false);
+        }
+        let mut around = [0; 2];
+        self.read(&mut around, offset - 1)?;
+        Ok(!matches!(around, [b'\n', _] | [_, b'\r' | b'\n']))
+    }
+
     /// Up to the end of its last record, which may lack a line feed. A torn one is left out: it may yet be completed.
     pub(crate) fn whole_records(&self) -> Result<Self> {
         let start = self.whole_lines()?.end;
