@@ -64,7 +64,10 @@ commandTest('a nested exec is a child, unless it has another home', onUnix, (t, 
 
 commandTest('a connection string of another kind is refused, and is no name for a folder', (t, runcore) => {
   const cwd = scratch(t);
-  const homes = ['host=db password=s3cret', 'Server=db;Password=s3cret', 'jdbc:postgresql://db/x?password=s3cret'];
+  const homes = [
+    'host=db password=s3cret', 'host = db\tpassword = s3cret', 'Server=db;User Id=me;Password=s3cret',
+    'jdbc:postgresql://db/x?password=s3cret', 'me:s3cret@db/x?next=https://y',
+  ];
   for (const home of homes) {
     for (const args of [['history', home], ['record', home]]) {
       const { status, stderr } = runcore(args, { cwd, input: '{"cost":1}' });
@@ -225,6 +228,14 @@ commandTest('record names each line that it cannot use, and stores the others', 
   assert.deepEqual(stderr.match(/line \d+/g), ['line 2', 'line 3', 'line 4', 'line 5', 'line 6']);
   assert.match(stderr, /line 4 .*cost/);
   assert.deepEqual(rows.map((row) => [row.model, row.cost.amount]), [['given', 1], ['own', 2]]);
+});
+
+commandTest('record takes a null that a script added to a response for no value', async (t, runcore) => {
+  const response = { id: 'one', choices: [], usage: { prompt_tokens: 5, completion_tokens: 0 }, total_cost_usd: 3 };
+  const input = lines([{ ...response, key: null, cost: null }, { id: 'two', usage: response.usage, costUsd: 9 }]);
+  const { stderr, rows } = await record(t, runcore, input);
+  assert.deepEqual(rows.map((row) => [row.key, row.cost.amount]), [['one', 3]]);
+  assert.match(stderr, /line 2 .*costUsd/);
 });
 
 commandTest('record reads a file as Windows saves it, and refuses UTF-16 by name', async (t, runcore) => {

@@ -24,9 +24,9 @@ const RESPONSE_KEYS: &[&str] = &[
     "response",
 ];
 
-/// Keys of a row that a script may have added to a response.
+/// Keys of a row that a script may have added to a response. `costUsd` is kept so that the ledger can refuse it.
 const ADDED_KEYS: &[&str] =
-    &["key", "tag", "project", "stage", "op", "ts", "provider", "serviceTier", "tokens", "cost"];
+    &["key", "tag", "project", "stage", "op", "ts", "provider", "serviceTier", "tokens", "cost", "costUsd"];
 
 /// Keys that come only with a model's words, so that the line is a response whatever else it has.
 const CONTENT_KEYS: &[&str] = &["choices", "content", "candidates", "total_cost_usd"];
@@ -78,7 +78,7 @@ fn kept_of_response(response: &Object) -> Object {
     if let Some(id) = find(&["id", "responseId", "response_id"]).filter(|id| id.get().starts_with('"')) {
         row.insert("key".into(), id);
     }
-    let added = response.iter().filter(|(key, _)| ADDED_KEYS.contains(&key.as_str()));
+    let added = response.iter().filter(|(key, value)| ADDED_KEYS.contains(&key.as_str()) && value.get() != "null");
     row.extend(added.map(|(key, value)| (key.clone(), value.clone())));
     row
 }
