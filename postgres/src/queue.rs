@@ -108,6 +108,8 @@ pub(crate) struct Queue {
     waiting: Mutex<Waiting>,
     /// Held during a write, so that callers who arrive meanwhile share the next one.
     sender: tokio::sync::Mutex<Sender>,
+    /// Held by the one task that stores in the background, so that a server which refuses is not asked by many.
+    background: tokio::sync::Mutex<()>,
 }
 
 /// What became of lines that were offered to the queue.
@@ -120,7 +122,7 @@ pub(crate) enum Pushed {
 
 impl Queue {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, waiting: Mutex::default(), sender: tokio::sync::Mutex::default() }
+        Self { stream, waiting: Mutex::default(), sender: Default::default(), background: Default::default() }
     }
 
     pub fn push(&self, lines: &[u8]) -> Pushed {
@@ -164,6 +166,7 @@ impl Queue {
 
     /// The same, however long that takes.
     pub async fn store_in_background(&self, shared: &Shared) {
+        let Ok(_alone) = self.background.try_lock() else { return };
         tokio::time::sleep(LINGER).await;
         while locked(&self.waiting).bytes > 0 {
             if self.store_all(shared).await.is_err() {
