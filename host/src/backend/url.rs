@@ -31,19 +31,17 @@ pub fn check_home(home: &Path) -> Result<()> {
     if is_keyword_list(&text) {
         return Err(Error::invalid("a database is named by a URL that starts with postgres://, not by keywords"));
     }
-    match text.split_once("://") {
-        // A single letter is a drive.
-        Some((scheme, _)) if scheme.len() > 1 => {
-            Err(Error::invalid(format!("the URL of a database starts with postgres://, not {scheme}://")))
-        }
-        _ => Ok(()),
+    // A single letter is a drive.
+    if text.find("://").is_some_and(|scheme_length| scheme_length > 1) {
+        return Err(Error::invalid("the URL of a database starts with postgres://"));
     }
+    Ok(())
 }
 
 fn is_keyword_list(text: &str) -> bool {
-    let is_setting = |word: &str| word.split_once('=').is_some_and(|(key, _)| !key.contains(['/', '\\']));
-    let words = Vec::from_iter(text.split([' ', ';']).filter(|word| !word.is_empty()));
-    matches!(words[..], [first, second, ..] if is_setting(first) && is_setting(second))
+    let Some((first_key, rest)) = text.split_once('=') else { return false };
+    let has_another = rest.split_once([' ', '\t', '\n', ';']).is_some_and(|(_, more)| more.contains('='));
+    has_another && !first_key.contains(['/', '\\'])
 }
 
 /// A home as it may be printed: a path as it is, and a URL without its password.
