@@ -116,12 +116,28 @@ for (const [refill, after] of [['a line', 'mark'], ['more than it had', `run ${'
 
 for (const story of [
   'mark copytruncate poll mark copytruncate deleteOldest mark',
+  'mark copytruncate poll mark copytruncate run prune copytruncate deleteOldest mark',
   `run poll copytruncate deleteOldest ${'mark '.repeat(100)}run prune`,
 ]) {
   test(`a cursor whose archive is gone misses nothing else: ${story.slice(0, 60)}`, async (t) => {
     await (await changingLog(t))(`${story} pollAfterReset`.split(' '));
   });
 }
+
+test('a follower at the start of the live file goes on when its last archive can no longer be read', (t) => {
+  const live = path.join(scratch(t), 'events.jsonl');
+  const log = new EventLog(live);
+  const follower = log.follow();
+  log.append({ type: 'old' });
+  fs.renameSync(live, `${live}.1`);
+  fs.writeFileSync(live, '');
+  while (follower.poll().more);
+  fs.writeFileSync(`${live}.1.xz`, 'packed');
+  fs.rmSync(`${live}.1`);
+  log.append({ type: 'new' });
+  const { reset, events } = follower.poll();
+  assert.deepEqual([reset, events.map(({ type }) => type)], [false, ['new']]);
+});
 
 test('a follower starts again when its last archive is put back as the live file', async (t) => {
   const live = path.join(scratch(t), 'events.jsonl');

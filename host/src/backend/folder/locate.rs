@@ -145,11 +145,16 @@ impl Listed<'_> {
         // knows which that is, and otherwise where an identity with a birth time says.
         let knows_previous = previous.is_some() || (!here.has_witness() && tail.cursor.previous.is_none());
         let relocations = self.log.relocations()?;
-        // The live file keeps its identity when it is copied and cut, so its start may be in any archive by now.
-        let may_have_been_cut = !here.has_witness() && by_identity.is_some_and(|position| self.is_live(position));
-        let trusts_identity = here.file.born != 0 && !may_have_been_cut && !may_have_rewritten_copy(&relocations, here);
-        let certain = own_file.filter(|_| here.has_witness()).or(by_identity.filter(|_| trusts_identity));
-        let start = if knows_previous { after_previous } else { certain.or(after_previous) };
+        let trusts_identity = here.file.born != 0 && !may_have_rewritten_copy(&relocations, here);
+        let start = if knows_previous {
+            after_previous
+        } else if here.has_witness() {
+            own_file.or(by_identity.filter(|_| trusts_identity)).or(after_previous)
+        } else {
+            // The oldest archives go first, so all that are left come after the lost one. An identity does not tell,
+            // since the live file keeps it when it is copied and cut.
+            self.next_with_lines(self.files.iter().position(|file| matches!(file.name, Name::Unread(_))))?
+        };
         let follows_on = match tail.cursor.previous {
             _ if here.has_witness() => own_file.is_some(),
             Some(_) => previous.is_some() || start == by_identity,
