@@ -103,6 +103,7 @@ for (const story of [
   'mark rename mark poll mark join rename mark',
   'mark rename poll mark join mark',
   'mark rename poll join poll mark',
+  'mark rename rename poll rename rename deleteOldest mark',
 ]) {
   test(`a cursor survives: ${story}`, async (t) => (await changingLog(t))(`${story} poll`.split(' ')));
 }

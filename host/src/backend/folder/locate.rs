@@ -157,7 +157,8 @@ impl Listed<'_> {
         };
         let follows_on = match tail.cursor.previous {
             _ if here.has_witness() => own_file.is_some(),
-            Some(_) => previous.is_some() || start == by_identity,
+            // Without the previous archive, no file older than its own may have lines.
+            Some(_) => previous.is_some() || start <= by_identity,
             // The first file of all has another identity if it was pruned, copied or compressed, or has been deleted.
             None => {
                 by_identity.is_some()
