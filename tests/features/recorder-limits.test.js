@@ -289,7 +289,20 @@ for (const detached of [false, true]) {
 
     await Promise.all([worker, top].map((run) => run.end({ state: 'succeeded' })));
     await recorder.prune({ before: Date.now() + 60_000 });
-    assert.deepEqual(await evictions(), []);
+    assert.deepEqual((await recorder.log.read({ types: ['run_linked', 'run_evicted'] })).events, []);
     await Promise.all([registry.close(), recorder.close()]);
   });
 }
+
+test("a budget counts the calls that are booked to a plain registry's run, and below it", async (t) => {
+  const recorder = await Recorder.open(scratch(t));
+  const top = await recorder.begin({ role: 'plan', budgetUsd: 5 });
+  const plain = await recorder.registry.begin('step', { parentRunId: top.id });
+  let low = plain;
+  for (let depth = 0; depth < 9; depth++) low = await recorder.begin({ role: 'work', parentRunId: low.id });
+  recorder.ledger.append({ runId: plain.id, cost: 3 });
+  low.spend({ cost: 2 });
+  assert.equal((await recorder.describe(top.id)).spend.total.amount, 5);
+  assert.ok(top.signal.aborted && low.signal.aborted);
+  await recorder.close();
+});

@@ -16,8 +16,8 @@ mod budget;
 mod counters;
 mod description;
 mod ending;
-mod evicted;
 mod merges;
+mod plain_runs;
 mod record;
 mod replay;
 
@@ -30,10 +30,10 @@ pub use budget::{Limit, Meter, Scope, checked_budget};
 pub use counters::Counters;
 pub use description::{Description, MergeAttempt, RunSpend, RunSummary, Stage};
 pub use ending::{End, Ending};
-pub(crate) use evicted::EVICTED_EVENT;
-#[doc(hidden)]
-pub use evicted::eviction_lines;
 pub use merges::{Failure, MergeUpdate, Retry};
+pub(crate) use plain_runs::{EVICTED_EVENT, LINKED_EVENT};
+#[doc(hidden)]
+pub use plain_runs::{eviction_lines, link_lines};
 pub use record::Record;
 #[doc(hidden)]
 pub use record::is_open_in_log;

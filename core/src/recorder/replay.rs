@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::ending::end_as_logged;
-use super::evicted::{EVICTED_EVENT, evicted_row};
+use super::plain_runs::{EVICTED_EVENT, evicted_row};
 use super::record::{is_open_in_log, note_open_in_log};
 use super::{Counters, Record};
 use crate::Text;

@@ -6,6 +6,7 @@ use crate::event::{Head, Policy};
 use crate::hash::{Digest, Map, OrderedSet};
 use crate::history;
 use crate::json::{Chunk, Framing, Place, Scanner};
+use crate::recorder::LINKED_EVENT;
 use crate::scan::{BlockReader, Flow, Reducer, Route};
 
 /// A hash that stands for a run's id.
@@ -95,7 +96,7 @@ impl BlockReader for RunsReader {
             if kind.is("run_end") {
                 let result = result.string().or_else(|| status.string());
                 facts.endings.push((run, history::wastes_spend(result.as_deref())));
-            } else if kind.is("run_start")
+            } else if (kind.is("run_start") || kind.is(LINKED_EVENT))
                 && let Some(parent) = parent_id.name()
             {
                 facts.links.push(Link { parent: RunKey::of(&parent), child: run });

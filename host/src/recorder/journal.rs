@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use runcore::hash::OrderedMap;
 use runcore::json::Raw;
 use runcore::recorder::{
-    Counters, Ending, Limit, Ownerless, Record, checked_budget, eviction_lines, followed_to, row_in_log,
+    Counters, Ending, Limit, Ownerless, Record, checked_budget, eviction_lines, followed_to, link_lines, row_in_log,
 };
 use runcore::registry::{Index, Row, StopReason};
 use runcore::{Error, ErrorCode, Result, Text};
@@ -248,6 +248,10 @@ impl Journal for RunJournal {
             return Ok(None);
         }
         Ok(self.rows_in_log(std::slice::from_ref(id))?.pop().flatten())
+    }
+
+    fn link_lines(&self, index: &Index, rows: &[&Row]) -> Vec<u8> {
+        link_lines(index, rows, now())
     }
 
     fn eviction_lines(&self, index: &Index, rows: &[&Row]) -> Vec<u8> {

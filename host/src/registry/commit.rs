@@ -202,7 +202,11 @@ impl<'a> Commit<'a> {
         if transaction.index.changed_since(stored).next().is_some() {
             save = save.max(Save::Atomically);
         }
-        Ok(Applied::Done(Edit { save: save.max(logged.save), lines: logged.lines }))
+        let mut lines = logged.lines;
+        if let Some(journal) = &engine.journal {
+            lines.extend(journal.link_lines(transaction.index, &Vec::from_iter(&self.begun)));
+        }
+        Ok(Applied::Done(Edit { save: save.max(logged.save), lines }))
     }
 
     fn lay_over(&mut self, index: &mut Index) -> Save {

@@ -16,6 +16,9 @@ pub(crate) trait Journal: Send + Sync {
     /// The row of a run that this index lacks.
     fn find(&self, index: &Index, id: &Text) -> Result<Option<Row>>;
 
+    /// What to log for these rows, which a plain registry has just put into an index.
+    fn link_lines(&self, index: &Index, rows: &[&Row]) -> Vec<u8>;
+
     /// What to log for these rows, which the cap has taken out of an index.
     fn eviction_lines(&self, index: &Index, rows: &[&Row]) -> Vec<u8>;
 
