@@ -1,5 +1,7 @@
 'use strict';
-// Unpacks the answers that have groups. There may be one for each run, and JSON would take several times as long.
+// Unpacks the groups of an answer that has many, for which JSON would take several times as long.
+
+/** @import { Columns } from '../types/native' */
 
 /** Gives the values of one batch in order. `src/columns.rs` describes their encoding. */
 class BatchReader {
@@ -10,7 +12,7 @@ class BatchReader {
   #nextInteger = 0;
   #textEnd = 0;
 
-  /** @param {import('../types/native').Columns} batch */
+  /** @param {Columns} batch */
   constructor(batch) {
     this.#numbers = batch[1];
     this.#integers = batch[2];
@@ -44,14 +46,56 @@ class BatchReader {
   }
 }
 
-/** @param {import('../types/native').Grouped} grouped @param {(values: BatchReader) => object} readGroup */
-function withGroups([json, batches], readGroup) {
-  const answer = JSON.parse(json);
-  for (const batch of batches) {
-    const values = new BatchReader(batch);
-    for (let left = batch[0]; left > 0; left--) answer.groups.push(readGroup(values));
-  }
-  return answer;
+/** @param {BatchReader} values */
+function summaryGroup(values) {
+  return {
+    key: values.groupKey(),
+    runs: values.count(),
+    changes: values.count(),
+    merged: values.count(),
+    pending: values.count(),
+    none: values.count(),
+    refused: values.count(),
+    problems: values.count(),
+    tokens: values.count(),
+    costUsd: values.number(),
+    unpricedCalls: values.count(),
+    lastChangeTs: values.number(),
+    durationMs: values.count(),
+  };
 }
 
-module.exports = { BatchReader, withGroups };
+/** @param {BatchReader} values */
+function rollupGroup(values) {
+  return {
+    key: values.groupKey(),
+    amount: values.number(),
+    tokens: {
+      input: values.count(),
+      output: values.count(),
+      reasoning: values.count(),
+      cacheRead: values.count(),
+      cacheWrite: values.count(),
+    },
+    calls: values.count(),
+    unpricedCalls: values.count(),
+  };
+}
+
+/** @param {Columns[]} batches @param {(values: BatchReader) => object} readGroup */
+function groupsIn(batches, readGroup) {
+  const groups = [];
+  for (const batch of batches) {
+    const values = new BatchReader(batch);
+    for (let left = batch[0]; left > 0; left--) groups.push(readGroup(values));
+  }
+  return groups;
+}
+
+/** @param {Columns[]} batches */
+const summaryGroups = (batches) => groupsIn(batches, summaryGroup);
+
+/** @param {Columns[]} batches */
+const rollupGroups = (batches) => groupsIn(batches, rollupGroup);
+
+module.exports = { rollupGroups, summaryGroups };

@@ -1,7 +1,6 @@
 'use strict';
 
 const { bytesArgument, pathArgument, queryArguments, splitSignal } = require('./arguments.js');
-const { withGroups } = require('./groups.js');
 const { native } = require('./native.js');
 
 /** @typedef {import('../types/index').Row} Row */
@@ -69,25 +68,6 @@ function makeRows(batches) {
   return rows;
 }
 
-/** @param {import('./groups.js').BatchReader} values */
-function readGroup(values) {
-  return {
-    key: values.groupKey(),
-    runs: values.count(),
-    changes: values.count(),
-    merged: values.count(),
-    pending: values.count(),
-    none: values.count(),
-    refused: values.count(),
-    problems: values.count(),
-    tokens: values.count(),
-    costUsd: values.number(),
-    unpricedCalls: values.count(),
-    lastChangeTs: values.number(),
-    durationMs: values.count(),
-  };
-}
-
 class History {
   #history;
 
@@ -111,7 +91,10 @@ class History {
 
   /** @param {import('../types/index').SummaryQuery} [query] */
   async summary(query) {
-    return withGroups(await this.#history.summary(...queryArguments(query)), readGroup);
+    const [json, batches] = await this.#history.summary(...queryArguments(query));
+    const summary = JSON.parse(json);
+    if (batches.length > 0) summary.groups = require('./groups.js').summaryGroups(batches);
+    return summary;
   }
 
   /** @param {import('../types/index').HistoryQuery & { signal?: AbortSignal }} [options] */

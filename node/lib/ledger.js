@@ -1,7 +1,6 @@
 'use strict';
 
 const { bytesArgument, optionsArgument, pathArgument, queryArguments, recordArgument } = require('./arguments.js');
-const { withGroups } = require('./groups.js');
 const { native, parseArrays } = require('./native.js');
 
 /** A row for the ledger, as JSON. @param {import('../types/index').SpendRow} row */
@@ -15,23 +14,6 @@ function rowArgument(row) {
     const isInTokensOrCost = this === row.tokens || this === row.cost;
     return isTimeOrCost || isInTokensOrCost ? String(value) : value;
   });
-}
-
-/** @param {import('./groups.js').BatchReader} values */
-function readGroup(values) {
-  return {
-    key: values.groupKey(),
-    amount: values.number(),
-    tokens: {
-      input: values.count(),
-      output: values.count(),
-      reasoning: values.count(),
-      cacheRead: values.count(),
-      cacheWrite: values.count(),
-    },
-    calls: values.count(),
-    unpricedCalls: values.count(),
-  };
 }
 
 class Ledger {
@@ -57,7 +39,10 @@ class Ledger {
 
   /** @param {import('../types/index').SpendQuery} [query] */
   async rollup(query) {
-    return withGroups(await this.#ledger.rollup(...queryArguments(query)), readGroup);
+    const [json, batches] = await this.#ledger.rollup(...queryArguments(query));
+    const rollup = JSON.parse(json);
+    if (batches.length > 0) rollup.groups = require('./groups.js').rollupGroups(batches);
+    return rollup;
   }
 
   /** @param {import('../types/index').SpendQuery} [query] */

@@ -12,6 +12,9 @@ use crate::bridge::Str;
 
 const MOST_ROWS: u32 = 1024;
 
+/// Fewer groups than this cross sooner within their answer's JSON.
+const MANY_GROUPS: usize = 500;
+
 /// The values of some rows, each kind in the order in which it was added.
 #[derive(Default)]
 pub struct Columns {
@@ -51,6 +54,11 @@ impl Columns {
         }
         batches.push(batch);
         batches
+    }
+
+    /// Takes an answer's groups out of it as batches, if they are many.
+    pub fn take_groups<T>(groups: &mut Vec<T>, add: impl Fn(&mut Self, &T)) -> Vec<Self> {
+        if groups.len() < MANY_GROUPS { Vec::new() } else { Self::batches(mem::take(groups).iter(), add) }
     }
 
     /// Starts the next row.

@@ -1,6 +1,5 @@
 //! `History`.
 
-use std::mem;
 use std::sync::{Arc, Mutex};
 
 use napi_derive::napi;
@@ -34,7 +33,7 @@ fn pack<'a>(rows: impl Iterator<Item = RowView<'a>>) -> Vec<Columns> {
     })
 }
 
-/// `readGroup` in `lib/history.js` reads the values in this order.
+/// `summaryGroup` in `lib/groups.js` reads the values in this order.
 fn pack_group(batch: &mut Columns, Group { key, keys, tally, .. }: &Group) {
     batch
         .group_key(key, keys)
@@ -71,14 +70,14 @@ impl NativeHistory {
         })
     }
 
-    /// The summary as JSON, and apart from it its groups.
+    /// The summary as JSON, and apart from it its groups if they are many.
     #[napi]
     pub fn summary(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
         let history = self.0.clone();
         promise(move || {
             let SummaryQuery { by, runs } = SummaryQuery::from_json(&query)?;
             let mut summary = history.summary_at(by, &runs, &Present { now, tz })?;
-            let groups = Columns::batches(mem::take(&mut summary.groups).iter(), pack_group);
+            let groups = Columns::take_groups(&mut summary.groups, pack_group);
             Ok((Str::json(&summary), groups))
         })
     }

@@ -1,7 +1,5 @@
 //! `Ledger`.
 
-use std::mem;
-
 use napi_derive::napi;
 use runcore::json::from_slice;
 use runcore_host::spend::{Call, Group};
@@ -33,13 +31,13 @@ impl NativeLedger {
         answer(|| self.0.append_json(row.as_bytes(), now))
     }
 
-    /// The rollup as JSON, and apart from it its groups.
+    /// The rollup as JSON, and apart from it its groups if they are many.
     #[napi]
     pub fn rollup(&self, query: Str, now: f64, tz: Option<String>) -> Promise<(Str, Vec<Columns>)> {
         let ledger = self.0.clone();
         promise(move || {
             let mut rollup = ledger.rollup_at(&from_slice("query", &query)?, &Present { now, tz })?;
-            let groups = Columns::batches(mem::take(&mut rollup.groups).iter(), pack_group);
+            let groups = Columns::take_groups(&mut rollup.groups, pack_group);
             Ok((Str::json(&rollup), groups))
         })
     }
@@ -55,7 +53,7 @@ impl NativeLedger {
     }
 }
 
-/// `readGroup` in `lib/ledger.js` reads the values in this order.
+/// `rollupGroup` in `lib/groups.js` reads the values in this order.
 fn pack_group(batch: &mut Columns, Group { key, keys, sums, .. }: &Group) {
     batch
         .group_key(key, keys)

@@ -9,7 +9,7 @@ export type Cells = [Float64Array, Uint16Array];
 
 /** Many rows, as `src/columns.rs` describes. */
 export type Columns = [rows: number, numbers: Float64Array, integers: Int32Array, text: string, names: any[]];
-/** An answer as JSON, and apart from it its groups. */
+/** An answer as JSON, and apart from it its groups if they are many. */
 export type Grouped = [answer: string, groups: Columns[]];
 export type RowSink = (rows: Columns) => void;
 
